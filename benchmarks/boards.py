@@ -23,7 +23,9 @@ from woodqc.service.revisions import apply_line, publish_starter
 from woodqc.settings import CONNECTION, QUEUE
 from woodqc.starters import load_starter
 from woodqc_models.data.dataset import read_dataset
-from woodqc_models.evaluation import Tally, prediction_in
+from woodqc_models.evaluation.metrics import brief
+from woodqc_models.evaluation.predictions import prediction_in
+from woodqc_models.evaluation.tally import Tally
 
 
 def through_function(photos, scratch):
@@ -59,8 +61,8 @@ def through_command(photos, out):
 def scored(inspections, samples, subject):
     tally = Tally(subject)
     for sample in samples:
-        tally.add(sample, prediction_in(inspections[sample.photo.name], subject))
-    figures = tally.figures()
+        tally.add(sample.answer(subject), prediction_in(inspections[sample.photo.name], subject))
+    figures = brief(tally.figures(), subject)
     print(f"{subject.name}: {', '.join(f'{name} {value:.3f}' for name, value in figures.items())}")
     return figures
 
@@ -86,8 +88,8 @@ def main(boards, leaves):
     grades, masks = (scored(stored, *pair) for pair in zip(samples, subjects, strict=True))
 
     targets = [
-        ("QWK", grades["qwk"], 0.86, 1),
-        ("Pooled mean IoU, classes 1 to 8", masks["mean_iou"], 0.43, 1),
+        ("QWK", grades["qwk"], 0.89, 1),
+        ("Pooled mean IoU, classes 1 to 8", masks["mean_iou"], 0.49, 1),
         ("Coverage of the 90% ranges", grades["range_coverage"], 0.87, 1),
         (f"Same grade and mask from `woodqc inspect`, of {len(photos)}", same / len(photos), 1, 1),
         (f"Leaves sent to review as unfamiliar, of {len(foreign)}", unfamiliar_share(foreign), 0.99, 1),

@@ -37,27 +37,36 @@ def write_whole(
 
 def find_photos(paths: Sequence[Path], but_not: Path | None = None) -> dict[str, Path]:
     """Each photo by its path from the folder that all of `paths` share, so that no two have one name."""
-    paths = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 - a link keeps its own name
+    paths = [absolute(path) for path in paths]
     # Asked once: a folder that vanished half-way would otherwise shift every name.
     folders = {path for path in paths if path.is_dir()}
+    base = shared_folder(paths, folders)
+    skipped, found = but_not.resolve() if but_not else None, dict[str, Path]()
+    for path in paths:
+        name = path.relative_to(base).as_posix()
+        found.update(_walk(path, f"{name}/".removeprefix("./"), skipped) if path in folders else [(name, path)])
+    return {name: file for name, file in found.items() if not is_passed_over(name)}
+
+
+def absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 - a link keeps its own name
+
+
+def shared_folder(paths: Sequence[Path], folders: set[Path]) -> str:
     try:
-        base = os.path.commonpath([path if path in folders else path.parent for path in paths])
+        return os.path.commonpath([path if path in folders else path.parent for path in paths])
     except ValueError as error:
         raise WoodqcError("The photos lie on different drives. Give one drive's at a time.") from error
-    skipped = but_not.resolve() if but_not else None
-    files = (file for path in paths for file in (_walk(path, skipped) if path in folders else [path]))
-    named = ((file.relative_to(base).as_posix(), file) for file in files)
-    return {name: file for name, file in named if not is_passed_over(name)}
 
 
-def _walk(folder: Path, skipped: Path | None) -> Iterator[Path]:
+def _walk(folder: Path, prefix: str, skipped: Path | None) -> Iterator[tuple[str, Path]]:
     """Pipes and devices are left out. A link to nowhere is not, so that it is reported."""
     with os.scandir(folder) as scan:
         entries = sorted(scan, key=lambda entry: entry.name)
     for entry in entries:
-        path = Path(entry.path)
+        path = folder / entry.name
         if entry.is_dir(follow_symlinks=False):
             if path.resolve() != skipped:
-                yield from _walk(path, skipped)
+                yield from _walk(path, f"{prefix}{entry.name}/", skipped)
         elif entry.is_file() or not path.exists():
-            yield path
+            yield prefix + entry.name, path

@@ -17,6 +17,7 @@ from tests.test_cli import put
 from woodqc.box.journal import Journal
 from woodqc.box.uploader import Uploader
 from woodqc.names import with_mark
+from woodqc.service import lookout
 from woodqc.storage import account as accounts
 
 WOODQC = Path(sys.executable).with_name("woodqc")
@@ -160,3 +161,16 @@ def test_watching_prints_each_verdict(folder, tmp_path):
         finally:
             server.terminate()
             box.terminate()
+
+
+def test_in_a_large_folder_a_new_photo_is_sent_before_the_next_full_listing(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(lookout, "_FEW_FILES", 0)
+    monkeypatch.setattr(lookout, "_SECONDS_A_FILE", 100)
+    put(tmp_path / "camera/a.jpg", stock_jpeg(0))
+    clock = Clock()
+    uploader = Uploader(folder, "stocks", [tmp_path / "camera"], Journal(tmp_path / "journal", "store"), clock)
+    for name in ("Thumbs.db", "tue/b.jpg", "c.jpg.part", "tue/d.jpg.tmp"):
+        put(tmp_path / "camera" / name, stock_jpeg(1))
+        list(uploader.poll())
+        clock.now += 1
+    assert held(folder) == {"a.jpg": stock_jpeg(0), "tue/b.jpg": stock_jpeg(1)}

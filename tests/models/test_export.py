@@ -10,11 +10,11 @@ from woodqc.errors import WoodqcError
 from woodqc.inspection.model import load_model
 from woodqc.inspection.photo import decode
 from woodqc_models.data.dataset import DataSet
+from woodqc_models.evaluation.metrics import HEADLINE
 from woodqc_models.export import gate, model_file
 from woodqc_models.export.gate import compare
 from woodqc_models.export.model_file import export
-from woodqc_models.metrics import HEADLINE
-from woodqc_models.training.predictor import checkpoint_predictor
+from woodqc_models.training.predictor import network_predictor
 
 
 @pytest.fixture(scope="session")
@@ -36,7 +36,7 @@ def test_the_file_s_saliency_is_grad_cam_by_autograd(trained, exact):
         pixels = decode(sample.photo.read_bytes(), [recipe.view]).pixels(recipe.view)
         stages = network.encoder(torch.tensor(pixels[None]))
         if recipe.task == "grade":
-            target = network.latent(features := stages[-1]).sum()
+            target = network.from_features((features := stages[-1]).permute(0, 2, 3, 1)).sum()
         else:
             scores = network.classifier(features := network.pyramid(stages))
             target = scores.softmax(1)[:, recipe.defect_ids].sum(1).mean()
@@ -49,20 +49,21 @@ def test_the_file_s_saliency_is_grad_cam_by_autograd(trained, exact):
 
 def test_the_gate_notices_a_file_that_is_not_its_checkpoint(trained, exact):
     checkpoint, data, *_ = trained
-    name = "link.log_slope" if checkpoint.recipe.task == "grade" else "classifier.bias"
+    name = "head.link.log_slope" if checkpoint.recipe.task == "grade" else "classifier.bias"
     weights = checkpoint.best_weights
-    shift = 0.1 if name == "link.log_slope" else torch.arange(6) / 4
+    shift = 0.1 if name == "head.link.log_slope" else torch.arange(6) / 4
     other = replace(checkpoint, best_weights=weights | {name: weights[name] + shift})
-    assert compare(exact, checkpoint_predictor(other), data["val"]).fault
+    assert compare(exact, network_predictor(other.best_network(), other.recipe), data["val"]).fault
 
 
 def test_the_gate_refuses_a_loss_of_more_than_a_hundredth(trained, exact, monkeypatch):
     checkpoint, data, *_ = trained
     headline = HEADLINE[checkpoint.recipe.task]
+    reference = network_predictor(checkpoint.best_network(), checkpoint.recipe)
     for loss in (0.009, 0.011):
         figures = iter([{headline: 0.5}, {headline: 0.5 - loss}])
         monkeypatch.setattr(gate.Tally, "figures", lambda _, figures=figures: next(figures))
-        assert bool(compare(exact, checkpoint_predictor(checkpoint), data["val"]).fault) == (loss > 0.01)
+        assert bool(compare(exact, reference, data["val"]).fault) == (loss > 0.01)
 
 
 def test_a_spoilt_int8_file_gives_way_to_fp32_or_to_nothing(trained, woodqc, monkeypatch, tmp_path):

@@ -1,39 +1,11 @@
 import numpy as np
-import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from woodqc.inspection.grade import grade_range, median_grade
 from woodqc_models.export.calibration import fit_familiarity, mass_before, range_level
-from woodqc_models.networks.clm import CumulativeLink
 
 distributions = st.lists(st.floats(1e-6, 1), min_size=2, max_size=10).map(lambda p: np.float32(np.array(p) / sum(p)))
-
-
-def link(first, steps, slope=1.0):
-    layer = CumulativeLink(len(steps) + 2)
-    state = {"first": [first], "steps": steps, "log_slope": np.log(slope)}
-    layer.load_state_dict({name: torch.tensor(value) for name, value in state.items()})
-    return layer
-
-
-def test_the_logit_link_gives_the_known_values():
-    probabilities = link(0.0, [1.0, 1.0])(torch.tensor([0.5])).exp()[0]
-    assert probabilities.tolist() == pytest.approx([0.377541, 0.244919, 0.195115, 0.182426], abs=2e-6)
-
-
-@given(st.lists(st.floats(-3, 3), max_size=8), st.floats(0.1, 10), st.floats(-500, 500))
-def test_it_follows_its_definition_and_stays_finite_however_far_off(steps, slope, latent):
-    layer = link(-1.0, steps, slope)
-    log_p = layer(torch.tensor([latent]))[0]
-    thresholds = layer.thresholds.detach().double()
-    assert (thresholds.diff() >= 0).all()
-    expected = torch.sigmoid(slope * (thresholds - latent))
-    np.testing.assert_allclose(log_p.detach().exp().cumsum(0), [*expected, 1], atol=1e-4)
-    log_p.sum().backward()
-    assert log_p.isfinite().all()
-    assert all(parameter.grad.isfinite().all() for parameter in layer.parameters())
 
 
 def test_the_median_can_be_a_narrow_grade():

@@ -4,7 +4,7 @@ import torch
 from tests.models.conftest import recipe_for
 from woodqc.errors import WoodqcError
 from woodqc_models.data.dataset import DataSet, read_dataset
-from woodqc_models.metrics import HEADLINE
+from woodqc_models.evaluation.metrics import HEADLINE
 from woodqc_models.renderers.folders import RENDERERS
 from woodqc_models.training import loop
 from woodqc_models.training.batches import Batches
@@ -19,7 +19,10 @@ def test_training_learns(trained):
 
 @pytest.mark.parametrize("task", ["grade", "segment"])
 def test_a_run_stopped_in_mid_epoch_ends_with_the_same_weights(task, rendered, tmp_path, monkeypatch):
-    recipe = recipe_for(task, training={"epochs": 2}, network={"encoder": "test_resnet", "pretrained": False})
+    recipe = recipe_for(
+        task, training={"epochs": 2, "averaging": 0.9}, network={"encoder": "test_resnet", "pretrained": False}
+    )
+    recipe = recipe.changed({"grader": {"dense": [8], "dropout": 0.5}} if task == "grade" else {})
     data = read_dataset(rendered / task, recipe)
     whole = loop.train(recipe, data, tmp_path / "whole")
 
@@ -30,6 +33,7 @@ def test_a_run_stopped_in_mid_epoch_ends_with_the_same_weights(task, rendered, t
 
     with monkeypatch.context() as patch:
         patch.setattr(loop, "_SAVE_SECONDS", 0)
+        patch.setattr(loop, "_SAVE_SHARE", float("inf"))
         patch.setattr(Batches, "__getitem__", stop_at_step_12)
         with pytest.raises(KeyboardInterrupt):
             loop.train(recipe, data, tmp_path / "stopped")
@@ -48,11 +52,21 @@ def test_a_run_is_never_overwritten_by_another(trained):
 
 def test_a_run_can_start_from_another_run_s_encoder(trained, rendered):
     donor, _, run, _ = trained
-    recipe = recipe_for("grade", network={"encoder_from": run.name}, training={"epochs": 1, "encoder_rate": 1e-9})
+    recipe = recipe_for("grade", network={"start_from": run.name}, training={"epochs": 1, "encoder_rate": 1e-9})
     checkpoint = loop.train(recipe, read_dataset(rendered / "grade", recipe), run.with_name(f"after-{run.name}"))
     torch.testing.assert_close(
         checkpoint.best_network().encoder.state_dict(), donor.best_network().encoder.state_dict()
     )
+
+
+def test_a_run_of_the_same_kind_takes_the_head_too_and_leaves_frozen_stages_alone(trained):
+    donor, data, run, _ = trained
+    changes = {"network.start_from": run.name, "network.frozen_to": 4, "training.learning_rate": 1e-4}
+    recipe = donor.recipe.changed(changes | {"training.epochs": 1})
+    weights = loop.train(recipe, data, run.with_name(f"more-{run.name}")).best_weights
+    moved = {name: (weights[name] - old).abs().max() for name, old in donor.best_weights.items()}
+    assert {bool(step) for name, step in moved.items() if "layer1" in name} == {False}
+    assert all(0 < step < 1e-3 for name, step in moved.items() if name.endswith(("layer2.0.conv1.weight", "r.bias")))
 
 
 def test_a_checkpoint_cannot_run_code(tmp_path):

@@ -29,12 +29,12 @@ def sha(data):
 
 def before_first_write(monkeypatch, store, action):
     """Run `action` when an inspection is done and about to be stored."""
-    write = store.write
+    write, actions = store.write, iter([action])
 
     def interrupted(*arguments):
         monkeypatch.setattr(store, "write", write)
-        action()
-        write(*arguments)
+        next(actions, lambda: None)()  # Several writes start at once.
+        return write(*arguments)
 
     monkeypatch.setattr(store, "write", interrupted)
 
@@ -105,6 +105,21 @@ def test_no_result_is_written_before_its_pictures(handler, store, monkeypatch):
         handler.inspect(PHOTO)
     assert stored(store) is None
     assert handler.inspect(PHOTO).status == "ok"
+
+
+def test_a_new_photo_takes_five_storage_calls_whether_announced_or_handed_over(handler, store, monkeypatch):
+    def counted(name, method):
+        return lambda *arguments, **options: calls.append(name) or method(*arguments, **options)
+
+    handler.lines.get("stocks")
+    store.write(PHOTO.path, stock_jpeg())
+    calls = []
+    for name in ("read", "write", "entries"):
+        monkeypatch.setattr(store, name, counted(name, getattr(store, name)))
+    handler.inspect(PHOTO)
+    result = handler.receive(other := Upload("stocks/b.jpg"), stock_jpeg(1))
+    assert calls == ["read"] * 2 + ["write"] * 3 + ["read"] + ["write"] * 4
+    assert (result, result.photo.etag) == (stored(store, other), store.stat(other.path).etag)
 
 
 def test_a_damaged_result_is_replaced(handler, store):

@@ -9,6 +9,7 @@ from tests.service.conftest import PHOTO, new_handler, snapshot, stored
 from woodqc.inspection.rules import Rules
 from woodqc.inspection.runtime import Graph
 from woodqc.records.uploads import Upload
+from woodqc.service import lookout
 from woodqc.service.consumer import Consumer
 from woodqc.service.events import upload_event
 from woodqc.service.revisions import apply_line
@@ -39,6 +40,22 @@ def test_a_photo_that_stays_cut_off_fails_in_the_end(handler, store, clock):
     watcher = Watcher(handler, clock)
     assert poll(watcher, clock) == []
     assert [result.error.code for result in poll(watcher, clock, seconds=10)] == ["damaged"]
+
+
+def test_in_a_large_folder_new_photos_are_found_at_once_and_rewritten_ones_later(folder, clock, monkeypatch):
+    monkeypatch.setattr(lookout, "_FEW_FILES", 0)
+    monkeypatch.setattr(lookout, "_SECONDS_A_FILE", 100)
+    with_line(folder)
+    watcher = Watcher(new_handler(folder), clock)
+    folder.write(PHOTO.path, stock_jpeg(0))
+    assert len(poll(watcher, clock)) == 1
+    folder.write(PHOTO.path, stock_jpeg(1))
+    for name in ("b.jpg", "new/deep/c.jpg", "new/deep/d.jpg"):
+        for written in (5000, None):
+            folder.write(f"uploads/stocks/{name}", stock_jpeg(2)[:written])
+            assert [result.photo.name for result in poll(watcher, clock)] == ([] if written else [name])
+    clock.now += 100
+    assert [result.photo.name for result in poll(watcher, clock)] == [PHOTO.name]
 
 
 def test_a_restart_does_not_judge_old_photos_by_a_newer_line(handler, store, clock):

@@ -9,8 +9,10 @@ import numpy as np
 
 from woodqc.inspection.photo import Pixels, decode
 from woodqc.inspection.subject import Subject
+from woodqc.settings import usable_cores
+from woodqc.storage.access import overlapped
 from woodqc_models.data.dataset import Sample
-from woodqc_models.data.masks import read_mask, view_mask
+from woodqc_models.data.masks import view_mask
 from woodqc_models.progress import track
 
 
@@ -31,13 +33,15 @@ def load_examples(samples: Sequence[Sample], subject: Subject, scratch: Path) ->
     shape = len(samples), view.height, view.width
     pixels = _mapped((*shape, 3), scratch)
     truths = _mapped(shape if subject.task == "segment" else shape[:1], scratch)
-    for index, sample in enumerate(track(samples, "Decoding photos")):
-        photo = decode(sample.photo.read_bytes(), [view])
-        pixels[index] = photo.pixels(view)
-        if isinstance(sample.truth, Path):
-            truths[index] = view_mask(read_mask(sample.truth, len(subject.labels), photo.size), view)
-        else:
-            truths[index] = sample.truth
+
+    def load(index: int) -> None:
+        pixels[index] = decode(samples[index].photo.read_bytes(), [view]).pixels(view)
+        answer = samples[index].answer(subject)
+        truths[index] = view_mask(answer, view) if answer.ndim else answer
+
+    loading = overlapped(load, range(len(samples)), usable_cores())
+    for _ in track(samples, "Decoding photos"):
+        next(loading)
     return Examples(pixels, truths)
 
 

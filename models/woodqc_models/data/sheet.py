@@ -13,6 +13,11 @@ COLUMNS = ("image", "grade", "mask", "group", "split")
 Row = dict[str, str]
 
 
+def fold(text: str) -> str:
+    """One spelling for all that differ only in case and spaces."""
+    return " ".join(text.casefold().split())
+
+
 def read_rows(path: Path, needed: str) -> dict[int, Row]:
     """The rows below the header that hold anything, by the number that a spreadsheet shows."""
     text = read_text(path)
@@ -22,7 +27,7 @@ def read_rows(path: Path, needed: str) -> dict[int, Row]:
         except csv.Error as error:
             raise WoodqcError(f"{path} cannot be read as CSV ({error}). Check its quotes.") from error
         for number, cells in enumerate(table, start=1):
-            header = [cell.strip().casefold() for cell in cells]
+            header = [fold(cell) for cell in cells]
             if "image" in header and needed in header:
                 _check_header(path, header)
                 return _rows(header, table[number:], first=number + 1)
@@ -43,9 +48,10 @@ def _check_header(path: Path, header: list[str]) -> None:
 
 
 def _rows(header: list[str], table: list[list[str]], first: int) -> dict[int, Row]:
-    rows = {}
+    rows, columns = {}, [*COLUMNS, *(name for name in header if name and header.count(name) == 1)]
     for number, raw in enumerate(table, start=first):
         cells = [cell.strip() for cell in raw]
-        if any(cells) and [cell.casefold() for cell in cells] != header:
-            rows[number] = dict.fromkeys(COLUMNS, "") | dict(zip(header, cells, strict=False))
+        if any(cells) and [fold(cell) for cell in cells] != header:
+            named = dict(zip(header, cells, strict=False))
+            rows[number] = {column: named.get(column, "") for column in columns}
     return rows

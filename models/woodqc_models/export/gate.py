@@ -7,8 +7,9 @@ import numpy as np
 
 from woodqc.inspection.model import Model
 from woodqc_models.data.dataset import Sample
-from woodqc_models.evaluation import Prediction, Predictor, Tally, served
-from woodqc_models.metrics import HEADLINE, Figures
+from woodqc_models.evaluation.metrics import HEADLINE, Figures, brief
+from woodqc_models.evaluation.predictions import Prediction, Predictor, served
+from woodqc_models.evaluation.tally import Tally
 from woodqc_models.progress import track
 
 _FP32_PROBABILITY_GAP = 1e-3
@@ -32,14 +33,15 @@ def compare(model: Model, reference: Predictor, samples: Sequence[Sample]) -> Co
     for sample in track(samples, f"Checking the {manifest.precision.upper()} file"):
         data = sample.photo.read_bytes()
         theirs, ours = reference(data), predict(data)
-        expected.add(sample, theirs)
-        found.add(sample, ours)
+        truth = sample.answer(manifest)
+        expected.add(truth, theirs)
+        found.add(truth, ours)
         counts += _differences(theirs, ours, manifest.defect_ids)
         if theirs.probabilities is not None and ours.probabilities is not None:
             gap = max(gap, float(np.abs(theirs.probabilities - ours.probabilities).max()))
 
     agreement = float(1 - counts[0] / max(counts[1], 1))
-    before, after = expected.figures(), found.figures() | {"agreement": agreement}
+    before, after = brief(expected.figures(), manifest), brief(found.figures(), manifest) | {"agreement": agreement}
     headline, fault = HEADLINE[manifest.task], None
     if agreement < (least := _LEAST_AGREEMENT[manifest.precision]):
         fault = f"it agrees with the checkpoint on {agreement:.1%} of answers, and {least:.1%} are needed"

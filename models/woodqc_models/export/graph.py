@@ -16,6 +16,7 @@ from woodqc.inspection.photo import Pixels
 from woodqc.inspection.runtime import INPUT, OUTPUTS
 from woodqc.inspection.subject import Subject
 from woodqc_models.networks.build import Network
+from woodqc_models.networks.poolings import mean_over_places
 
 _OPSET = 18
 
@@ -28,7 +29,7 @@ class _Served(nn.Module):
     def forward(self, pixels: Tensor) -> list[Tensor]:
         stages = self.network.encoder(pixels)
         # Early stages describe texture and colour, which tell other material apart best.
-        embedding = torch.cat([stage.permute(0, 2, 3, 1).mean((1, 2)) for stage in stages], 1)
+        embedding = torch.cat([mean_over_places(stage.permute(0, 2, 3, 1)) for stage in stages], 1)
         outputs = self.network.explain(stages) | {"embedding": embedding}
         return [outputs[name] for name in self._outputs]
 
@@ -36,7 +37,7 @@ class _Served(nn.Module):
 def fp32_graph(network: Network, subject: Subject) -> onnx.ModelProto:
     pixels = torch.zeros((1, subject.view.height, subject.view.width, 3), dtype=torch.uint8)
     outputs = OUTPUTS[subject.task]
-    with _quiet():
+    with quiet():
         program = torch.onnx.export(
             _Served(network, outputs).eval(),
             (pixels,),
@@ -56,7 +57,7 @@ def fp32_graph(network: Network, subject: Subject) -> onnx.ModelProto:
 
 def int8_graph(model: onnx.ModelProto, photos: Iterable[Pixels]) -> onnx.ModelProto:
     """Static QDQ quantisation of the convolutional part. The small heads keep their precision."""
-    with tempfile.TemporaryDirectory() as folder, _quiet():
+    with tempfile.TemporaryDirectory() as folder, quiet():
         source, target = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
         onnx.save(model, source)
         quantization.quantize_static(
@@ -94,7 +95,7 @@ def _convolutional_nodes(graph: onnx.GraphProto) -> list[str]:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """Both tools give advice on their own internals, which a user cannot act on."""
     logging.disable(logging.WARNING)
     try:

@@ -17,7 +17,7 @@ from woodqc_models.export.gate import compare
 from woodqc_models.export.graph import fp32_graph, int8_graph
 from woodqc_models.recipe import Recipe
 from woodqc_models.training.checkpoint import Checkpoint
-from woodqc_models.training.predictor import checkpoint_predictor
+from woodqc_models.training.predictor import network_predictor
 
 _QUANTISING_PHOTOS = 128
 
@@ -29,8 +29,8 @@ def export(checkpoint: Checkpoint, data: DataSet, precisions: list[Precision], t
             "These photos, labels or splits differ from those that the run trained on, so its training photos "
             "could end up in the calibration. Export with the same data set, or train again."
         )
-    recipe, reference = checkpoint.recipe, checkpoint_predictor(checkpoint)
-    exact = fp32_graph(checkpoint.best_network(), recipe)
+    recipe, network = checkpoint.recipe, checkpoint.best_network()
+    exact, reference = fp32_graph(network, recipe), network_predictor(network, recipe)
     for precision in precisions:
         graph = exact
         if precision == "int8":
@@ -61,7 +61,7 @@ def _describe(graph: Graph, precision: Precision, recipe: Recipe, data: DataSet)
         provenance=Provenance(
             created=datetime.now(UTC),
             woodqc=version("woodqc"),
-            recipe=recipe.model_dump(mode="json", include={"network", "training"}),
+            recipe=recipe.method,
             data_digest=data.digest,
             photos={split: len(samples) for split, samples in data.splits.items()},
             figures={},

@@ -9,7 +9,5 @@ Network = Grader | Segmenter
 
 
 def build_network(recipe: Recipe, pretrained: bool) -> Network:
-    encoder = Encoder(recipe.network.encoder, pretrained)
-    if recipe.task == "grade":
-        return Grader(encoder, recipe.network.channels, len(recipe.labels))
-    return Segmenter(encoder, recipe.network.channels, len(recipe.labels), recipe.defect_ids)
+    encoder = Encoder(recipe.network.encoder, pretrained, recipe.network.stride)
+    return Grader(encoder, recipe) if recipe.task == "grade" else Segmenter(encoder, recipe)

@@ -1,63 +1,84 @@
-"""The grader: evidence pooled over the photo gives a latent score, and a cumulative link the grades."""
+"""The grader: the encoder's last map is pooled, and a head turns that into the grades' probabilities."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from woodqc_models.networks.clm import CumulativeLink
 from woodqc_models.networks.encoder import Encoder
-
-# Evidence much weaker than this counts as none. A defect on 5% of a photo gives a logarithm near 0.
-_FLOOR = 0.0025
-_GAIN = 20
+from woodqc_models.networks.heads import HEADS, Cumulative, Head
+from woodqc_models.networks.poolings import Evidence, Flatten, Mean
+from woodqc_models.recipe import Recipe
 
 
 class Grader(nn.Module):
-    """f = w . log(mean over places of relu(W A + c)), for the encoder's last feature map A.
-
-    Grades follow ratios: the step from a speck to a small knot is as large as that from a small knot to a big
-    one. Hence the logarithm, which on the boards' validation photos was clearly better than a plain mean.
-    """
-
-    def __init__(self, encoder: Encoder, channels: int, grade_count: int) -> None:
+    def __init__(self, encoder: Encoder, recipe: Recipe) -> None:
         super().__init__()
-        self.encoder = encoder
-        self.evidence = nn.Linear(encoder.channels[-1], channels)
-        self.projection = nn.Linear(channels, 1)
-        self.link = CumulativeLink(grade_count)
+        self.encoder, self._plan = encoder, recipe.grader
+        self.pooling = _pooling(encoder, recipe)
+        self.head: Head = HEADS[self._plan.head](self.pooling.width, len(recipe.labels), self._plan)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        """Log-probabilities: batch x grades."""
-        log_p: Tensor = self.link(self.latent(self.encoder(pixels)[-1]))
-        return log_p
+        """The head's scores."""
+        return self.from_features(self.features(pixels))
 
-    def latent(self, features: Tensor) -> Tensor:
-        return self._project(self._evidence(features).mean((1, 2)) + _FLOOR)
+    def features(self, pixels: Tensor) -> Tensor:
+        """All that can be computed once when the encoder is frozen."""
+        features: Tensor = self.encoder(pixels)[-1].permute(0, 2, 3, 1)
+        return features.mean((1, 2), keepdim=True) if isinstance(self.pooling, Mean) else features
+
+    def from_features(self, features: Tensor) -> Tensor:
+        scores: Tensor = self.head(self.pooling(features))
+        return scores
 
     def explain(self, stages: list[Tensor]) -> dict[str, Tensor]:
-        """The model file's outputs. Saliency is Grad-CAM (Selvaraju et al., 2017) of the latent score.
+        """The model file's outputs. Saliency is Grad-CAM (Selvaraju et al., 2017) of the latent score."""
+        features = stages[-1].permute(0, 2, 3, 1)
+        vectors = self.pooling(features)
+        scores = self.head(vectors)
+        by_channel = self.pooling.by_channel(features, self.head.latent_gradient(vectors, self.pooling.places))
+        saliency = (features @ by_channel[:, None, :, None])[..., 0].relu()
+        return {
+            "probabilities": self.head.probabilities(scores),
+            "latent": self.head.latent(scores),
+            "saliency": saliency,
+        }
 
-        Its channel weights, the gradient averaged over places, are written out so that no autograd is needed.
-        """
-        features = stages[-1]
-        evidence = self._evidence(features)
-        pooled = evidence.mean((1, 2)) + _FLOOR
-        latent = self._project(pooled)
-        places = features.shape[2] * features.shape[3]
-        by_evidence = self.projection.weight * evidence.sign().mean((1, 2)) / (pooled * places)
-        by_channel = by_evidence @ self.evidence.weight
-        saliency = (features.permute(0, 2, 3, 1) @ by_channel[:, None, :, None])[..., 0].relu()
-        return {"probabilities": self.link(latent).exp(), "latent": latent, "saliency": saliency}
+    def take_priors(self, priors: Tensor) -> None:
+        """Formulation B fixes each threshold at the share of training photos below it."""
+        if isinstance(self.head, Cumulative) and self._plan.formulation == "B":
+            self.head.link.place(priors[:1], priors[1:-1])
 
-    def loss(self, log_p: Tensor, grades: Tensor) -> Tensor:
-        return functional.nll_loss(log_p, grades)
+    def loss(self, scores: Tensor, grades: Tensor) -> Tensor:
+        match self._plan.loss:
+            case "cross-entropy":
+                return functional.nll_loss(self.head.log_probabilities(scores), grades)
+            case "linear-kappa" | "quadratic-kappa" as name:
+                return kappa_loss(self.head.log_probabilities(scores).exp(), grades, 1 if name == "linear-kappa" else 2)
+            case "mse" | "mae" as name:
+                is_above = grades[:, None] > torch.arange(scores.shape[1], device=grades.device)
+                return (scores.sigmoid() - is_above.float()).abs().pow(1 if name == "mae" else 2).mean()
 
-    def predict(self, log_p: Tensor, size: tuple[int, ...]) -> Tensor:
+    def predict(self, scores: Tensor, size: tuple[int, ...]) -> Tensor:
         """The median grade."""
-        return (log_p.exp().cumsum(1) < 0.5).sum(1)
+        return (self.head.probabilities(scores).cumsum(1) < 0.5).sum(1)
 
-    def _evidence(self, features: Tensor) -> Tensor:
-        return functional.relu(self.evidence(features.permute(0, 2, 3, 1)))
 
-    def _project(self, pooled: Tensor) -> Tensor:
-        latent: Tensor = self.projection((_GAIN * pooled).log())
-        return latent[:, 0]
+def kappa_loss(probabilities: Tensor, grades: Tensor, power: int) -> Tensor:
+    """One minus the weighted kappa of a batch, with probabilities for counts (de la Torre et al., 2018)."""
+    ranks = torch.arange(probabilities.shape[1], device=grades.device)
+    costs = (grades[:, None] - ranks).abs().float() ** power
+    by_chance = costs.mean(0) @ probabilities.mean(0)
+    return (costs * probabilities).sum(1).mean() / by_chance.clamp(min=1e-6)
+
+
+def _pooling(encoder: Encoder, recipe: Recipe) -> Evidence | Mean | Flatten:
+    channels = encoder.channels[-1]
+    match recipe.grader.pooling:
+        case "evidence":
+            return Evidence(channels, recipe.network.channels)
+        case "mean":
+            return Mean(channels)
+        case "flatten":
+            with torch.no_grad():
+                last = encoder.eval()(torch.zeros(1, recipe.view.height, recipe.view.width, 3))[-1]
+            return Flatten(channels, last[0, 0].numel())

@@ -1,32 +1,80 @@
 """Training batches. Each depends on the seed and its step alone, so a resumed run sees the same ones."""
 
+import itertools
 import math
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from woodqc.inspection.photo import Pixels
 from woodqc_models.data.examples import Examples
-from woodqc_models.recipe import Patches, Recipe
+from woodqc_models.recipe import Patches, Recipe, Training
+
+Axes = tuple[int, ...]
+
+FLIPS: dict[str, list[Axes]] = {"none": [()], "horizontal": [(), (1,)], "both": [(), (1,), (0,), (0, 1)]}
+
+
+class Batch(NamedTuple):
+    inputs: NDArray[Any]
+    """Photos, or their frozen features."""
+    truths: Pixels
+    tints: NDArray[np.float32] | None = None
+    """For each photo, a factor for its contrast and one for each colour."""
+
+    def on(self, device: torch.device) -> tuple[Tensor, Tensor]:
+        """Photos travel as bytes, and are tinted where the network is."""
+        inputs, truths = (torch.tensor(part, device=device) for part in (self.inputs, self.truths))
+        if self.tints is not None:
+            inputs, tints = inputs.float(), torch.tensor(self.tints, device=device)[:, None, None]
+            inputs.lerp_(inputs.mean((1, 2, 3), keepdim=True), 1 - tints[..., :1]).mul_(tints[..., 1:]).clamp_(0, 255)
+        return inputs, truths.long()
+
+
+class Draws:
+    """Which photos each step takes. An epoch has one draw for each photo."""
+
+    def __init__(self, truths: Pixels, training: Training) -> None:
+        self._truths, self._training = truths, training
+        self._order = lru_cache(1)(self._epoch_order)
+        self.per_epoch = math.ceil(len(truths) / training.batch_size)
+
+    def __getitem__(self, step: int) -> tuple[NDArray[np.intp], np.random.Generator]:
+        """The photos, and a source of chance for all else about this step."""
+        size = self._training.batch_size
+        epoch, batch = divmod(step, self.per_epoch)
+        chosen = self._order(epoch).take(np.arange(size) + batch * size, mode="wrap")
+        return chosen, np.random.default_rng([self._training.seed, 1, step])
+
+    def _epoch_order(self, epoch: int) -> NDArray[np.intp]:
+        rng = np.random.default_rng([self._training.seed, 0, epoch])
+        order = rng.permutation(len(self._truths))
+        if not self._training.balanced:
+            return order
+        grades = np.unique(self._truths)
+        each = math.ceil(len(order) / len(grades))
+        return rng.permutation(np.concatenate([np.resize(order[self._truths[order] == g], each) for g in grades]))
 
 
 class Batches:
-    def __init__(self, examples: Examples, recipe: Recipe) -> None:
-        self._examples = examples
-        self._training = recipe.training
-        self.per_epoch = math.ceil(len(examples) / recipe.training.batch_size)
-        self._photos_with = _photos_by_defect(examples, recipe) if recipe.training.patches else {}
+    """Photos or patches, flipped and with their colours varied."""
 
-    def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
-        training = self._training
-        epoch, batch = divmod(step, self.per_epoch)
-        order = np.random.default_rng([training.seed, 0, epoch]).permutation(len(self._examples))
-        chosen = order.take(np.arange(training.batch_size) + batch * training.batch_size, mode="wrap")
-        rng = np.random.default_rng([training.seed, 1, step])
-        pixels, truths = zip(*(_flip(*self._example(index, rng), rng) for index in chosen), strict=True)
-        jittered = _jitter(np.stack(pixels), training.colour_jitter, rng)
-        return jittered, torch.from_numpy(np.stack(truths)).long()
+    def __init__(self, examples: Examples, recipe: Recipe) -> None:
+        self._examples, self._training = examples, recipe.training
+        self._draws = Draws(examples.truths, recipe.training)
+        self._photos_with = _photos_by_defect(examples, recipe) if recipe.training.patches else {}
+        self.per_epoch = self._draws.per_epoch
+
+    def __getitem__(self, step: int) -> Batch:
+        chosen, rng = self._draws[step]
+        pixels, truths = zip(*(self._flip(*self._example(index, rng), rng) for index in chosen), strict=True)
+        return Batch(np.stack(pixels), np.stack(truths), _tints(len(chosen), self._training.colour_jitter, rng))
 
     def _example(self, index: int, rng: np.random.Generator) -> tuple[Pixels, Pixels]:
         if self._training.patches:
@@ -47,23 +95,27 @@ class Batches:
         window = index, slice(top, top + patches.size), slice(left, left + patches.size)
         return self._examples.pixels[window], self._examples.truths[window]
 
-
-def _photos_by_defect(examples: Examples, recipe: Recipe) -> dict[int, list[int]]:
-    areas = np.array([np.bincount(mask.ravel(), minlength=len(recipe.labels)) for mask in examples.truths])
-    return {defect: list(np.flatnonzero(areas[:, defect])) for defect in recipe.defect_ids if areas[:, defect].any()}
-
-
-def _flip(pixels: Pixels, truth: Pixels, rng: np.random.Generator) -> tuple[Pixels, Pixels]:
-    axes = tuple(axis for axis in (0, 1) if rng.random() < 0.5)
-    return np.flip(pixels, axes), np.flip(truth, axes) if truth.ndim else truth
+    def _flip(self, pixels: Pixels, truth: Pixels, rng: np.random.Generator) -> tuple[Pixels, Pixels]:
+        flips = FLIPS[self._training.flips]
+        axes = flips[rng.integers(len(flips))]
+        return np.flip(pixels, axes), np.flip(truth, axes) if truth.ndim else truth
 
 
-def _jitter(pixels: Pixels, strength: float, rng: np.random.Generator) -> Tensor:
-    """Vary brightness, contrast and, by a third as much, colour balance."""
+def _photos_by_defect(examples: Examples, recipe: Recipe) -> dict[int, NDArray[np.intp]]:
+    areas = np.array([np.bincount(mask.ravel(), minlength=256) for mask in examples.truths])
+    return {defect: np.flatnonzero(areas[:, defect]) for defect in recipe.defect_ids if areas[:, defect].any()}
 
-    def factors(spread: float, channels: int) -> Tensor:
-        return torch.from_numpy(rng.uniform(1 - spread, 1 + spread, (len(pixels), 1, 1, channels))).float()
 
-    batch = torch.from_numpy(pixels).float()
-    batch = torch.lerp(batch.mean((1, 2, 3), keepdim=True), batch, factors(strength, 1))
-    return batch.mul_(factors(strength, 1) * factors(strength / 3, 3)).clamp_(0, 255)
+def _tints(count: int, strength: float, rng: np.random.Generator) -> NDArray[np.float32]:
+    """Vary contrast, brightness and, by a third as much, colour balance."""
+    contrast, brightness = rng.uniform(1 - strength, 1 + strength, (2, count, 1))
+    balance = rng.uniform(1 - strength / 3, 1 + strength / 3, (count, 3))
+    return np.hstack([contrast, brightness * balance]).astype(np.float32)
+
+
+def ahead(fetch: Callable[[int], Batch], steps: Iterable[int]) -> Iterator[Batch]:
+    """The next batch is cut while the network works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = (pool.submit(fetch, step) for step in steps)
+        for batch, _ in itertools.pairwise(itertools.chain(coming, [Future[Batch]()])):
+            yield batch.result()

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from woodqc.errors import WoodqcError
 from woodqc.files import write_whole
-from woodqc_models.metrics import Figures
+from woodqc_models.evaluation.metrics import Figures
 from woodqc_models.networks.build import Network, build_network
 from woodqc_models.recipe import Recipe
 
@@ -28,6 +28,7 @@ class Checkpoint:
     """Of the network, the optimiser and the schedule, after `step` steps."""
     best_weights: dict[str, Tensor] | None = None
     best_figures: Figures | None = None
+    best_epoch: int = 0
 
     def best_network(self) -> Network:
         if self.best_weights is None:

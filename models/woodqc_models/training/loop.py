@@ -1,53 +1,83 @@
-"""The one training loop, for both tasks."""
+"""The one training loop, for both tasks and every head."""
 
 import copy
 import time
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
 from woodqc.errors import WoodqcError
 from woodqc.terminal import notes
-from woodqc_models import metrics
 from woodqc_models.data.dataset import DataSet
-from woodqc_models.data.examples import Examples, load_examples
+from woodqc_models.data.examples import load_examples
 from woodqc_models.data.splits import require_splits
+from woodqc_models.evaluation import metrics
 from woodqc_models.networks.build import Network, build_network
+from woodqc_models.networks.grader import Grader
 from woodqc_models.progress import track
-from woodqc_models.recipe import Recipe, Training
-from woodqc_models.training.batches import Batches
+from woodqc_models.recipe import Recipe
+from woodqc_models.training.batches import FLIPS, Batch, Batches, ahead
 from woodqc_models.training.checkpoint import FILE_NAME, Checkpoint, load_checkpoint
+from woodqc_models.training.features import FeatureBatches, frozen_features
+from woodqc_models.training.trainer import Trainer, on_best_device
 
 _SAVE_SECONDS = 60
+# A checkpoint of gigabytes is saved less often, so that saving takes at most this part of the time.
+_SAVE_SHARE = 0.05
 
 
-def train(recipe: Recipe, data: DataSet, run: Path) -> Checkpoint:
-    """Train into the folder `run`, or carry on from where it was stopped."""
+def train(recipe: Recipe, data: DataSet, run: Path, home: Path | None = None) -> Checkpoint:
+    """Train into the folder `run`, or carry on from where it was stopped.
+
+    The candidates of a search name its folder as their `home`, and share its frozen features and its neighbours.
+    """
     require_splits(data.splits, ["train", "val", "calibration"])
-    checkpoint = _open_run(recipe, data, run)
+    checkpoint, home = _open_run(recipe, data, run), home or run
     if checkpoint.finished:
         return checkpoint
-    network = _first_network(checkpoint, run)
-    batches = Batches(load_examples(data["train"], recipe, run), recipe)
-    validation = load_examples(data["val"], recipe, run)
-    trainer = _Trainer(network, checkpoint, batches, run)
+    network = on_best_device(_first_network(recipe, data, home.parent, fresh=checkpoint.state is None))
+    batches, validation = _feed(network, recipe, data, home)
+    training = recipe.training
+    trainer = Trainer(network, recipe, training.epochs * batches.per_epoch)
+    for name, state in (checkpoint.state or {}).items():
+        trainer.parts[name].load_state_dict(state)
 
-    epochs = recipe.training.epochs
-    for epoch in range(checkpoint.step // batches.per_epoch + 1, epochs + 1):
-        report = f"Epoch {epoch}/{epochs}: loss {trainer.run_epoch(epoch):.4f}"
-        if epoch % recipe.training.validate_every == 0 or epoch == epochs:
-            figures = trainer.validate(validation)
+    next_save = time.monotonic() + _SAVE_SECONDS
+    while not checkpoint.finished:
+        epoch, losses = checkpoint.step // batches.per_epoch + 1, []
+        trainer.begin_epoch()
+        steps = track(range(checkpoint.step, epoch * batches.per_epoch), f"Epoch {epoch}")
+        for batch in ahead(batches.__getitem__, steps):
+            if (now := time.monotonic()) > next_save:
+                checkpoint.state = {name: part.state_dict() for name, part in trainer.parts.items()}
+                checkpoint.save(run)
+                next_save = now + max(_SAVE_SECONDS, (time.monotonic() - now) / _SAVE_SHARE)
+            losses.append(trainer.step(checkpoint.step, batch))
+            checkpoint.step += 1
+        report = f"Epoch {epoch}/{training.epochs}: loss {np.mean(losses):.4f}"
+        checkpoint.finished = epoch == training.epochs
+        if epoch % training.validate_every == 0 or checkpoint.finished:
+            figures = trainer.validate(_in_order(validation, training.batch_size))
+            _keep_best(checkpoint, trainer.candidate, figures, epoch)
             headline = metrics.HEADLINE[recipe.task]
-            report += f", val {headline} {figures[headline]:.4f}"
-            if checkpoint.best_figures is None or figures[headline] >= checkpoint.best_figures[headline]:
-                checkpoint.best_weights = copy.deepcopy(network.state_dict())
-                checkpoint.best_figures = figures
-        checkpoint.finished = epoch == epochs
-        trainer.save()
-        notes.print(report)
+            report += f", val loss {figures['loss']:.4f}, {headline} {figures[headline]:.4f}"
+        if home == run:
+            notes.print(report)
+    checkpoint.state = None
+    checkpoint.save(run)
     return checkpoint
+
+
+def _keep_best(checkpoint: Checkpoint, network: Network, figures: metrics.Figures, epoch: int) -> None:
+    training, headline = checkpoint.recipe.training, metrics.HEADLINE[checkpoint.recipe.task]
+    name, sign = ("loss", -1) if training.monitor == "loss" else (headline, 1)
+    if checkpoint.best_figures is None or sign * figures[name] >= sign * checkpoint.best_figures[name]:
+        checkpoint.best_weights = copy.deepcopy(network.state_dict())
+        checkpoint.best_figures, checkpoint.best_epoch = figures, epoch
+    elif training.patience and epoch - checkpoint.best_epoch >= training.patience:
+        checkpoint.finished = True
 
 
 def _open_run(recipe: Recipe, data: DataSet, run: Path) -> Checkpoint:
@@ -61,83 +91,47 @@ def _open_run(recipe: Recipe, data: DataSet, run: Path) -> Checkpoint:
     return checkpoint
 
 
-def _first_network(checkpoint: Checkpoint, run: Path) -> Network:
-    recipe, fresh = checkpoint.recipe, checkpoint.state is None
-    donor = recipe.network.encoder_from
+def _first_network(recipe: Recipe, data: DataSet, runs: Path, fresh: bool) -> Network:
+    plan = recipe.network
     torch.manual_seed(recipe.training.seed)
-    network = build_network(recipe, pretrained=fresh and recipe.network.pretrained and not donor)
-    if fresh and donor:
-        earlier = load_checkpoint(run.parent / donor)
-        if earlier.recipe.network.encoder != recipe.network.encoder:
-            raise WoodqcError(f"The run '{donor}' has the encoder '{earlier.recipe.network.encoder}'. Name the same.")
-        network.encoder.load_state_dict(earlier.best_network().encoder.state_dict())
+    needs_weights = fresh or recipe.encoder_is_frozen  # Frozen features are found by the encoder's weights.
+    network = build_network(recipe, pretrained=needs_weights and plan.pretrained and not plan.start_from)
+    if needs_weights and plan.start_from:
+        _take_over(network, recipe, load_checkpoint(runs / plan.start_from))
+    if isinstance(network, Grader):
+        counts = torch.tensor([sample.truth for sample in data["train"]]).bincount(minlength=len(recipe.labels))
+        network.take_priors(counts / counts.sum())
+    if plan.frozen_to:
+        network.encoder.freeze_to(plan.frozen_to)
     return network
 
 
-def _parameter_groups(network: Network, training: Training) -> list[dict[str, Any]]:
-    """Decay would pull the thresholds and the norms' scales to zero, so only weight matrices get it."""
-    groups: dict[tuple[float, float], list[torch.Tensor]] = {}
-    for name, parameter in network.named_parameters():
-        rate = training.learning_rate * (training.encoder_rate if name.startswith("encoder.") else 1)
-        groups.setdefault((rate, training.weight_decay if parameter.ndim > 1 else 0), []).append(parameter)
-    return [{"params": group, "lr": rate, "weight_decay": decay} for (rate, decay), group in groups.items()]
-
-
-class _Trainer:
-    """AdamW with one cycle, on a GPU where there is one."""
-
-    def __init__(self, network: Network, checkpoint: Checkpoint, batches: Batches, run: Path) -> None:
-        training = checkpoint.recipe.training
-        self._device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-        self._network = network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._checkpoint, self._batches, self._run = checkpoint, batches, run
-        groups = _parameter_groups(network, training)
-        self._optimiser = torch.optim.AdamW(groups)
-        steps = max(training.epochs * batches.per_epoch, 20)  # The warm-up needs two steps.
-        self._schedule = torch.optim.lr_scheduler.OneCycleLR(
-            self._optimiser, [group["lr"] for group in groups], steps, pct_start=0.1
+def _take_over(network: Network, recipe: Recipe, earlier: Checkpoint) -> None:
+    theirs = earlier.recipe.network
+    if (theirs.encoder, theirs.stride) != (recipe.network.encoder, recipe.network.stride):
+        raise WoodqcError(
+            f"The run '{recipe.network.start_from}' has the encoder '{theirs.encoder}' to stride {theirs.stride}. "
+            "Name the same."
         )
-        self._parts = {"network": self._network, "optimiser": self._optimiser, "schedule": self._schedule}
-        for name, state in (checkpoint.state or {}).items():
-            self._parts[name].load_state_dict(state)
-        self._saved_at = time.monotonic()
+    donor = earlier.best_network()
+    shapes = [{name: weight.shape for name, weight in each.state_dict().items()} for each in (network, donor)]
+    if earlier.recipe.labels == recipe.labels and shapes[0] == shapes[1] and earlier.recipe.grader == recipe.grader:
+        network.load_state_dict(donor.state_dict())
+    else:
+        network.encoder.load_state_dict(donor.encoder.state_dict())
 
-    def run_epoch(self, epoch: int) -> float:
-        self._network.train()
-        if self._checkpoint.recipe.network.encoder_from:
-            self._network.encoder.eval()  # Its norms know these photos, and a batch's statistics add only noise.
-        losses = []
-        for step in track(range(self._checkpoint.step, epoch * self._batches.per_epoch), f"Epoch {epoch}"):
-            if time.monotonic() - self._saved_at > _SAVE_SECONDS:
-                self.save()
-            pixels, truths = (tensor.to(self._device) for tensor in self._batches[step])
-            loss = self._network.loss(self._network(pixels), truths)
-            if not loss.isfinite():
-                raise WoodqcError("Training diverged. Lower training.learning_rate, and start a new run.")
-            self._optimiser.zero_grad()
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(self._network.parameters(), 5.0)
-            self._optimiser.step()
-            self._schedule.step()
-            self._checkpoint.step = step + 1
-            losses.append(loss.item())
-        return float(np.mean(losses))
 
-    @torch.no_grad()
-    def validate(self, examples: Examples) -> metrics.Figures:
-        self._network.eval()
-        recipe = self._checkpoint.recipe
-        matrix = np.zeros((len(recipe.labels),) * 2, np.int64)
-        for index in track(range(len(examples)), "Validating"):
-            truths = torch.tensor(examples.truths[index : index + 1])
-            outputs = self._network(torch.tensor(examples.pixels[index : index + 1], device=self._device))
-            matrix += metrics.confusion(
-                truths, self._network.predict(outputs, truths.shape[1:]).cpu().numpy(), len(matrix)
-            )
-        return metrics.figures(matrix, recipe)
+def _feed(network: Network, recipe: Recipe, data: DataSet, home: Path) -> tuple[Batches | FeatureBatches, Batch]:
+    if isinstance(network, Grader) and recipe.encoder_is_frozen:
+        features = frozen_features(network, recipe, data["train"], FLIPS[recipe.training.flips], home)
+        held_out = frozen_features(network, recipe, data["val"], FLIPS["none"], home)[0]
+        return FeatureBatches(features, data["train"], recipe), Batch(
+            held_out, np.array([s.truth for s in data["val"]])
+        )
+    examples = load_examples(data["val"], recipe, home)
+    return Batches(load_examples(data["train"], recipe, home), recipe), Batch(examples.pixels, examples.truths)
 
-    def save(self) -> None:
-        finished = self._checkpoint.finished
-        self._checkpoint.state = None if finished else {name: part.state_dict() for name, part in self._parts.items()}
-        self._checkpoint.save(self._run)
-        self._saved_at = time.monotonic()
+
+def _in_order(whole: Batch, size: int) -> Iterator[Batch]:
+    for start in track(range(0, len(whole.truths), size), "Validating"):
+        yield Batch(whole.inputs[start : start + size], whole.truths[start : start + size])

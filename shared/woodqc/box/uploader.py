@@ -1,7 +1,7 @@
 """Sends what lies in the camera's folder, and fetches the verdicts."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -10,13 +10,15 @@ from pathlib import Path
 from woodqc.box.journal import Journal, LocalFile
 from woodqc.box.sending import send_photo
 from woodqc.errors import InspectionError, WoodqcError
-from woodqc.files import find_photos
+from woodqc.files import absolute, find_photos, shared_folder
 from woodqc.inspection.formats import MAYBE_UNFINISHED, check_size, digest
 from woodqc.inspection.photo import decode
 from woodqc.inspection.result import Result
 from woodqc.inspection.view import View
+from woodqc.names import is_passed_over
 from woodqc.records.uploads import Upload, read_result
 from woodqc.service.arrivals import Arrivals
+from woodqc.service.lookout import Lookout
 from woodqc.storage.access import overlapped
 from woodqc.storage.store import DeniedError, Store, StoreError
 
@@ -44,7 +46,10 @@ class Uploader:
         journal: Journal,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._store, self._line, self._paths, self._journal = store, line, paths, journal
+        self._store, self._line, self._journal = store, line, journal
+        self._paths = [absolute(path) for path in paths]
+        folders = {path for path in self._paths if path.is_dir()}
+        self._base, self._lookout = shared_folder(self._paths, folders), Lookout(folders, clock)
         self._arrivals: Arrivals[LocalFile] = Arrivals(clock)
         self._awaited: dict[Upload, str] = {}
         self.found = 0
@@ -55,12 +60,10 @@ class Uploader:
 
     def poll(self) -> Iterator[Outcome]:
         """Look once, and send what is complete. Raises DeniedError, for that does not pass by itself."""
-        files = list(self._look())
-        self.found = len(files)
-        due = iter(sorted(self._arrivals.due(files), key=lambda file: file.modified_ns))
+        due = iter(sorted(self._due(), key=lambda file: file.modified_ns))
         while batch := list(islice(due, _AT_ONCE)):
-            known = [Outcome(file) for file in batch if self._journal.has(file)]
-            unsent = [file for file in batch if Outcome(file) not in known]
+            unsent = [file for file in batch if not self._journal.has(file)]
+            known = [Outcome(file) for file in batch if file not in unsent]
             outcomes = [*known, *filter(None, overlapped(self._send, unsent))]
             for outcome in outcomes:
                 if outcome.upload:
@@ -86,11 +89,16 @@ class Uploader:
             else:
                 self._awaited[upload] = sha256  # At the back, so that each gets its turn.
 
-    def _look(self) -> Iterator[LocalFile]:
-        for name, path in find_photos(self._paths).items():
-            with suppress(FileNotFoundError):  # The camera has renamed it.
-                status = path.stat()
-                yield LocalFile(name, path, status.st_size, status.st_mtime_ns)
+    def _due(self) -> list[LocalFile]:
+        if self._lookout.wants_listing:
+            files = list(_as_they_are(find_photos(self._paths)))
+            self.found = len(files)
+            self._lookout.listed(len(files))
+            return self._arrivals.due(files)
+        new = {path.relative_to(self._base).as_posix(): path for path in self._lookout.new_files() if path.is_file()}
+        photos = {name: path for name, path in new.items() if not is_passed_over(name)}
+        photos |= {file.name: file.path for file in self._arrivals.waiting}
+        return self._arrivals.due(_as_they_are(photos), is_all=False)
 
     def _send(self, file: LocalFile) -> Outcome | None:
         """None for a file that is not complete yet."""
@@ -111,6 +119,13 @@ class Uploader:
             return Outcome(file, error=str(error))
         self._awaited[upload] = digest(data)
         return Outcome(file, upload)
+
+
+def _as_they_are(photos: Mapping[str, Path]) -> Iterator[LocalFile]:
+    for name, path in photos.items():
+        with suppress(FileNotFoundError):  # The camera has renamed it.
+            status = path.stat()
+            yield LocalFile(name, path, status.st_size, status.st_mtime_ns)
 
 
 def _is_whole(data: bytes) -> bool:

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from woodqc.cli import demo, inspect, line, model, operations, report, serve, training, upload
+from woodqc.cli import demo, inspect, labels, line, model, operations, report, serve, training, upload
 from woodqc.errors import WoodqcError
 from woodqc.terminal import notes
 
@@ -25,6 +25,7 @@ app.add_typer(operations.app)
 app.add_typer(model.app, name="model")
 app.add_typer(line.app, name="line")
 app.add_typer(training.app)
+app.add_typer(labels.app, name="labels")
 
 
 def main() -> None:

@@ -30,7 +30,7 @@ def show_result(result: Result) -> None:
 
 
 def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = Table(*map(printable, columns), box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
         table.add_row(*(Text(_cell(value)) for value in row))
     # Never shortened to fit: people copy versions from these tables.

@@ -1,9 +1,7 @@
 """`woodqc inspect`: photos from disk, results to a folder."""
 
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +20,7 @@ from woodqc.service.lines import Lines
 from woodqc.service.revisions import known_revisions
 from woodqc.settings import Settings, read_settings
 from woodqc.starters import load_starter
+from woodqc.storage.access import overlapped
 from woodqc.storage.connect import connect
 from woodqc.terminal import notes
 
@@ -43,13 +42,12 @@ def inspect(
     workers = min(settings.threads, len(photos))
     loaded = _load(line, settings, threads=settings.threads // workers)
     outcomes: Counter[str] = Counter()
-    with ThreadPoolExecutor(workers) as pool:
-        for result in pool.map(partial(_inspect_file, loaded, out), photos, photos.values()):
-            outcomes[result.verdict or "failed"] += 1
-            if as_json:
-                typer.echo(result.model_dump_json().encode())
-            else:
-                show_result(result)
+    for result in overlapped(lambda name: inspect_file(loaded, out, name, photos[name]), photos, workers):
+        outcomes[result.verdict or "failed"] += 1
+        if as_json:
+            typer.echo(result.model_dump_json().encode())
+        else:
+            show_result(result)
     notes.print(
         f"{', '.join(f'{count} {outcome}' for outcome, count in sorted(outcomes.items()))}. Results are in {out}"
     )
@@ -64,7 +62,7 @@ def _load(line: str, settings: Settings, threads: int) -> LoadedLine:
     return Lines(store, threads).get(line)
 
 
-def _inspect_file(loaded: LoadedLine, out: Path, name: str, file: Path) -> Result:
+def inspect_file(loaded: LoadedLine, out: Path, name: str, file: Path) -> Result:
     try:
         too_large = (size := file.stat().st_size) > MAX_BYTES
         data = b"" if too_large else file.read_bytes()

@@ -1,10 +1,13 @@
 """Options that several commands share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from woodqc.errors import WoodqcError
 from woodqc.settings import CONNECTION, read_settings
 from woodqc.storage.connect import connect
 from woodqc.storage.store import Store
@@ -26,8 +29,19 @@ TimeOption = Annotated[
         help="Local, as 2027-03-09 or 2027-03-09T06:00.",
     ),
 ]
+SplitName = Literal["train", "val", "calibration", "test"]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON on standard output.")]
 
 
 def open_store(store: str | None, must_exist: bool = True) -> Store:
     return connect(read_settings(store), must_exist)[0]
+
+
+@contextmanager
+def training_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise WoodqcError(
+            f'This command needs {error.name}. Install the `train` extra: in a clone, pip install ".[train]"'
+        ) from error

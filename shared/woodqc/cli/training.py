@@ -1,8 +1,5 @@
 """`woodqc train`, `evaluate`, `export` and `render`. They load `woodqc_models` only when they run."""
 
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,8 +7,7 @@ import typer
 
 from woodqc.cli.display import show_table
 from woodqc.cli.model import show_model
-from woodqc.cli.options import JsonOption
-from woodqc.errors import WoodqcError
+from woodqc.cli.options import JsonOption, SplitName, training_extra
 from woodqc.files import write_whole
 from woodqc.inspection.model import load_model
 from woodqc.inspection.subject import Subject
@@ -20,7 +16,7 @@ from woodqc.terminal import notes
 
 app = typer.Typer()
 
-Data = Annotated[Path, typer.Argument(exists=True, file_okay=False, help="A folder with a labels.csv.")]
+Data = Annotated[Path, typer.Argument(exists=True, help="A folder with a labels.csv, or another CSV file in it.")]
 
 
 @app.command()
@@ -30,16 +26,16 @@ def train(
     out: Annotated[Path | None, typer.Option(help="The run's folder. Default: runs/<name>.")] = None,
 ) -> None:
     """Train a model. The same command carries on with a run that was stopped."""
-    from woodqc_models.data.dataset import read_dataset
     from woodqc_models.recipe import Recipe
 
     plan = Recipe.read(recipe)
     run = out or Path("runs", plan.name)
-    with _training_extra():
-        from woodqc_models.training import loop
+    with training_extra():
+        from woodqc_models.data.dataset import read_dataset
+        from woodqc_models.training import loop, search
 
-    checkpoint = loop.train(plan, read_dataset(data, plan), run)
-    show_table(["On val", "Best checkpoint"], (checkpoint.best_figures or {}).items())
+    checkpoint = (search.search if plan.search else loop.train)(plan, read_dataset(data, plan), run)
+    show_table(["On val", f"Epoch {checkpoint.best_epoch}"], (checkpoint.best_figures or {}).items())
     notes.print(f"\nNext: woodqc export {run} {data}")
 
 
@@ -47,30 +43,41 @@ def train(
 def evaluate(
     model: Annotated[Path, typer.Argument(exists=True, help="An .onnx model file, or a run's folder.")],
     data: Data,
-    split: Literal["train", "val", "calibration", "test"] = "test",
+    split: SplitName = "test",
+    by: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Figures for each value of a column.")] = None,
+    out: Annotated[Path, typer.Option(file_okay=False, help="Where the JSON and the report go.")] = Path("evaluations"),
     as_json: JsonOption = False,
 ) -> None:
-    """Score a model on one split. A model file is scored through the serving code."""
-    from woodqc_models import evaluation
-    from woodqc_models.data.dataset import read_dataset
+    """Score a model on one split, and write a report. A model file is scored through the serving code."""
+    with training_extra():
+        from woodqc_models.data.dataset import read_dataset
+        from woodqc_models.evaluation import metrics, predictions, report, summary, tally
 
     subject: Subject
     if model.suffix.lower() == ".onnx":
         loaded = load_model(model.read_bytes(), read_settings().threads)
-        subject, predict = loaded.manifest, evaluation.served(loaded)
+        name, subject, predict = loaded.reference, loaded.manifest, predictions.served(loaded)
     else:
-        with _training_extra():
-            from woodqc_models.training.checkpoint import load_checkpoint
-            from woodqc_models.training.predictor import checkpoint_predictor
+        from woodqc_models.training.checkpoint import load_checkpoint
+        from woodqc_models.training.predictor import network_predictor
 
         checkpoint = load_checkpoint(model)
-        subject, predict = checkpoint.recipe, checkpoint_predictor(checkpoint)
+        name, subject = checkpoint.recipe.name, checkpoint.recipe
+        predict = network_predictor(checkpoint.best_network(), subject)
     samples = read_dataset(data, subject)[split]
-    figures = evaluation.evaluate(predict, subject, samples)
+    columns = {column: summary.column_values(samples, column) for column in by or []}
+    scores = tally.evaluate(predict, subject, samples)
+    found = summary.summarise(name, split, scores, samples, columns)
+    files = {"json": found.model_dump_json(indent=2), "html": report.report_html(found, scores, samples, predict)}
+    for extension, text in files.items():
+        with write_whole(out / f"{name}-{split}.{extension}") as file:
+            file.write(text.encode())
     if as_json:
-        typer.echo(json.dumps({"model": subject.name, "split": split, "photos": len(samples), "figures": figures}))
+        typer.echo(found.model_dump_json().encode())
     else:
-        show_table([f"On {split}", f"{len(samples)} photos"], figures.items())
+        rows = [(key, value, *found.intervals[key]) for key, value in metrics.brief(found.figures, subject).items()]
+        show_table([f"On {split}", f"{len(samples)} photos", "95% from", "to"], rows)
+    notes.print(f"\nWrote {out / f'{name}-{split}'}.html and .json")
 
 
 @app.command()
@@ -81,7 +88,7 @@ def export(
     precision: Annotated[Literal["auto", "int8", "fp32"], typer.Option(help="auto: INT8 if it passes.")] = "auto",
 ) -> None:
     """Write a calibrated model file, if it matches its checkpoint."""
-    with _training_extra():
+    with training_extra():
         from woodqc_models.data.dataset import read_dataset
         from woodqc_models.export import model_file
         from woodqc_models.training.checkpoint import load_checkpoint
@@ -106,13 +113,3 @@ def render(
     from woodqc_models.renderers.folders import render_dataset
 
     render_dataset(kind, folder, count)
-
-
-@contextmanager
-def _training_extra() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise WoodqcError(
-            f'This command needs {error.name}. Install the `train` extra: in a clone, pip install ".[train]"'
-        ) from error

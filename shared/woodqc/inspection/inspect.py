@@ -1,6 +1,7 @@
 """One photo through one line: decode, grade, segment, decide. Every interface comes through here."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
@@ -143,14 +144,18 @@ def _grade(reading: _Reading, album: _Album) -> Grade:
 def _defects(reading: _Reading, photo: Photo, album: _Album, explain: bool) -> Defects:
     manifest, box = reading.model.manifest, reading.crop.box(photo.size)
     mask = pictures.indexed_mask(full_mask(reading.outputs["scores"], photo.size, box, manifest), manifest)
-    shares, wood = defect_shares(mask, box, manifest)
+    with ThreadPoolExecutor(1) as helper:  # Encoding the mask takes as long as all the rest.
+        mask_path = helper.submit(album.add, "mask", mask)
+        shares, wood = defect_shares(mask, box, manifest)
+        overlay = album.add("overlay", pictures.overlay(album.base, mask, manifest))
+        saliency = album.add_saliency(reading) if explain else None
     return Defects(
         shares=shares,
         wood=wood,
         labels=manifest.labels,
-        mask=album.add("mask", mask),
-        overlay=album.add("overlay", pictures.overlay(album.base, mask, manifest)),
-        saliency=album.add_saliency(reading) if explain else None,
+        mask=mask_path.result(),
+        overlay=overlay,
+        saliency=saliency,
         model=reading.model.reference,
         unfamiliarity=reading.unfamiliarity,
     )

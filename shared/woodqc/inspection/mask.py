@@ -37,7 +37,7 @@ def enlarged_argmax(scores: Floats, size: Size) -> Pixels:
     of them, so only the few cells that an edge runs through are interpolated.
     """
     scores = np.pad(scores, ((0, 0), (0, 1), (0, 1)), mode="edge")
-    winners = scores.argmax(0).astype(np.uint8)
+    winners = _argmax(scores)
     corner = winners[:-1, :-1]
     row_counts, rows, row_weights = _cells(corner.shape[0], size[1])
     column_counts, columns, column_weights = _cells(corner.shape[1], size[0])
@@ -49,8 +49,18 @@ def enlarged_argmax(scores: Floats, size: Size) -> Pixels:
     for start in range(0, len(cells), step):
         y, x = cells[start : start + step].T
         corners = scores[:, y[:, None, None] + [[0], [1]], x[:, None, None] + [0, 1]]
-        blended = row_weights[y] @ corners @ column_weights[x].transpose(0, 2, 1)
-        ids[rows[y][:, :, None], columns[x][:, None, :]] = blended.argmax(0)
+        blended = row_weights[y] @ corners @ column_weights[x].transpose(0, 2, 1).copy()
+        ids.put(rows[y][:, :, None] * size[0] + columns[x][:, None, :], _argmax(blended))
+    return ids
+
+
+def _argmax(planes: Floats) -> Pixels:
+    """Along the first axis, where NumPy's own would copy everything and go through it a few values at a time."""
+    best, ids = planes.max(0), np.zeros(planes.shape[1:], np.uint8)
+    is_open = np.ones(ids.shape, bool)
+    for plane in planes[:-1]:
+        is_open &= plane < best
+        ids += is_open
     return ids
 
 

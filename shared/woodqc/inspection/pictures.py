@@ -2,6 +2,7 @@
 
 import io
 import math
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ from woodqc.inspection.subject import Subject
 from woodqc.inspection.view import Crop
 
 _PREVIEW_SIDE = 1280
+_SALIENCY_SIDE = 640
 # Okabe and Ito's colours, which colour-blind people can tell apart, and then three of Paul Tol's.
 _DEFECT_COLOURS = [
     (0, 114, 178), (213, 94, 0), (0, 158, 115), (204, 121, 167), (86, 180, 233),
@@ -21,6 +23,7 @@ _DEFECT_COLOURS = [
 _TINT, _LAYER_OPACITY = 90, 130
 _HEAT = (0, 90, 255)
 _HEAT_OPACITY = 190
+_RUNS = {"compress_level": 1, "compress_type": zlib.Z_RLE}  # A mask is long runs of one id.
 
 
 def defect_colour(rank: int) -> tuple[int, int, int]:
@@ -37,7 +40,7 @@ def preview(photo: Photo) -> Image.Image:
 
 def indexed_mask(ids: Pixels, subject: Subject) -> Image.Image:
     """Background is black, sound wood grey, and each defect has its colour."""
-    palette = np.zeros((len(subject.labels), 3), np.uint8)
+    palette = np.zeros((256, 3), np.uint8)  # With a short one, Pillow takes long to pack two pixels into a byte.
     palette[subject.wood_ids[0]] = 64
     palette[subject.defect_ids] = [defect_colour(rank) for rank in range(len(subject.defect_ids))]
     mask = Image.fromarray(ids)
@@ -52,8 +55,7 @@ def overlay(base: Image.Image, mask: Image.Image, subject: Subject) -> Image.Ima
     edge = np.zeros(ids.shape, bool)
     edge[1:-1] = ids[:-2] != ids[2:]
     edge[:, 1:-1] |= ids[:, :-2] != ids[:, 2:]
-    tints = [_TINT * (index in subject.defect_ids) for index in range(256)]
-    opacity = np.array(Image.fromarray(ids).point(tints))
+    opacity = np.array(Image.fromarray(ids).point(_marks(subject.defect_ids, _TINT)))
     opacity[edge & (opacity > 0)] = 255
     picture = base.copy()
     picture.paste(small.convert("RGB"), mask=Image.fromarray(opacity))
@@ -63,16 +65,15 @@ def overlay(base: Image.Image, mask: Image.Image, subject: Subject) -> Image.Ima
 def mask_layer(mask: bytes, defect_ids: list[int]) -> bytes:
     """A stored mask, with all but its defects transparent, to lay over the full-size photo."""
     file = io.BytesIO()
-    opacity = bytes(_LAYER_OPACITY * (index in defect_ids) for index in range(256))
-    Image.open(io.BytesIO(mask)).save(file, "PNG", compress_level=1, transparency=opacity)
+    Image.open(io.BytesIO(mask)).save(file, "PNG", transparency=_marks(defect_ids, _LAYER_OPACITY), **_RUNS)
     return file.getvalue()
 
 
 def saliency(base: Image.Image, heat: Floats, crop: Crop) -> Image.Image:
-    """The map in blue, which wood never is, scaled to its own peak."""
-    left, top, right, bottom = box = crop.box(base.size)
+    """The map in blue, which wood never is, scaled to its own peak. It is coarse, so a small picture shows it all."""
+    picture = base.reduce(max(1, round(max(base.size) / _SALIENCY_SIDE)))
+    left, top, right, bottom = box = crop.box(picture.size)
     opacity = Image.fromarray((heat * (_HEAT_OPACITY / max(float(heat.max()), 1e-20))).astype(np.uint8))
-    picture = base.copy()
     picture.paste(_HEAT, box, opacity.resize((right - left, bottom - top), Image.Resampling.BICUBIC))
     return picture
 
@@ -81,7 +82,11 @@ def encode(picture: Image.Image) -> tuple[bytes, str]:
     """The file's bytes and its extension."""
     file = io.BytesIO()
     if picture.mode == "P":
-        picture.save(file, "PNG", compress_level=1, bits=8)
+        picture.save(file, "PNG", **_RUNS)
         return file.getvalue(), "png"
     picture.save(file, "JPEG", quality=85, comment=b"")
     return file.getvalue(), "jpg"
+
+
+def _marks(ids: list[int], value: int) -> bytes:
+    return bytes(value * (index in ids) for index in range(256))

@@ -28,10 +28,15 @@ class Arrivals(Generic[State]):
     def is_idle(self) -> bool:
         return not self._waiting
 
-    def due(self, present: Iterable[State]) -> list[State]:
-        """Of all that is there now, what is to be taken, in the order given."""
+    @property
+    def waiting(self) -> list[State]:
+        return list(self._waiting)
+
+    def due(self, present: Iterable[State], is_all: bool = True) -> list[State]:
+        """Of what is there now, what is to be taken, in the order given. A part must hold all that still waits."""
         states, now = list(present), self._clock()
-        self._done.intersection_update(states)
+        if is_all:
+            self._done.intersection_update(states)
         self._waiting = {
             state: self._waiting.get(state) or _Waiting(now, now + _SETTLE_SECONDS)
             for state in states

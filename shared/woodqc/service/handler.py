@@ -2,21 +2,24 @@
 
 import json
 import logging
+import operator
 import threading
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 
 from woodqc.errors import InspectionError
 from woodqc.inspection.formats import MAYBE_UNFINISHED
 from woodqc.inspection.inspect import Inspection, inspect
 from woodqc.inspection.line import LoadedLine
-from woodqc.inspection.result import Result
+from woodqc.inspection.result import PhotoFacts, Result, photo_facts
 from woodqc.records import inbox
 from woodqc.records.uploads import Upload, kept_result, read_photo, read_result
 from woodqc.service.events import announcements
 from woodqc.service.lines import Lines
 from woodqc.stopwatch import Stopwatch
-from woodqc.storage.store import RESULTS, ConflictError, Store
+from woodqc.storage.access import overlapped
+from woodqc.storage.store import ABSENT, RESULTS, ConflictError, Store
 
 _ROUNDS = 5
 _GAVE_UP = InspectionError(
@@ -55,15 +58,27 @@ class Handler:
         `revision` is one that the sender knows of. If `patient`, a file that may still be growing raises
         UnfinishedError and gets no result yet.
         """
-        with self._turns[hash(upload) % len(self._turns)]:
+        with self._turn(upload):
             return self._update(upload, lambda: self.lines.find(upload.line, revision), patient)
+
+    def receive(self, upload: Upload, data: bytes) -> Result | None:
+        """Store a photo and inspect it, without fetching it back."""
+        with self._turn(upload):
+            return self._update(upload, lambda: self.lines.find(upload.line), unstored=data)
 
     def give_up(self, upload: Upload) -> Result | None:
         """Record a failure. This loads no model and decodes nothing, for either may be what failed."""
-        return self._update(upload, lambda: _GAVE_UP, patient=False)
+        return self._update(upload, lambda: _GAVE_UP)
+
+    def _turn(self, upload: Upload) -> threading.Lock:
+        return self._turns[hash(upload) % len(self._turns)]
 
     def _update(
-        self, upload: Upload, find_line: Callable[[], LoadedLine | InspectionError], patient: bool
+        self,
+        upload: Upload,
+        find_line: Callable[[], LoadedLine | InspectionError],
+        patient: bool = False,
+        unstored: bytes | None = None,
     ) -> Result | None:
         if not upload.is_photo:
             return None
@@ -72,9 +87,9 @@ class Handler:
             watch = Stopwatch()
             # The result is read before the photo. So if our write holds, nobody has stored a newer photo's.
             stored, etag = read_result(self.store, upload)
-            if not (photo := read_photo(self.store, upload)):
+            if not (photo := read_photo(self.store, upload) if unstored is None else self._put(upload, unstored)):
                 return written
-            data, facts = photo
+            (data, facts), unstored = photo, None
             watch.lap("read")
             loaded = find_line()
             watch.lap("load")
@@ -100,9 +115,12 @@ class Handler:
             watch.lap("write")
             _log(written, watch)
             # A photo put back meanwhile found its old result and left it. We have just replaced that.
-            if not (now := self.store.stat(upload.path)) or now.etag == facts.etag:
+            if etag == ABSENT or not (now := self.store.stat(upload.path)) or now.etag == facts.etag:
                 return written
         raise ConflictError(f"{upload.path} keeps changing while it is inspected.")
+
+    def _put(self, upload: Upload, data: bytes) -> tuple[bytes, PhotoFacts]:
+        return data, photo_facts(upload.name, len(data), data, self.store.write(upload.path, data))
 
     def _save(self, upload: Upload, inspection: Inspection, stored: Result | None, etag: str) -> Result:
         photo, first = inspection.result.photo, stored
@@ -113,9 +131,11 @@ class Handler:
             first = kept_result(self.store, upload, photo.sha256) if photo.sha256 else None
         # A photo that is judged again keeps its place in the history.
         inspection = inspection.stamped(datetime.now(UTC), first.received_at if first else None)
-        inbox.post(self.store, inspection.result, upload.result_path, etag)
-        for path, data in inspection.files():
-            self.store.write(f"{RESULTS}/{path}", data, None if path in inspection.pictures else etag)
+        *pictures, (_, document) = inspection.files()
+        writes: list[Callable[[], object]] = [partial(self.store.write, f"{RESULTS}/{p}", data) for p, data in pictures]
+        writes.append(partial(inbox.post, self.store, inspection.result, upload.result_path, etag))
+        list(overlapped(operator.call, writes))
+        self.store.write(upload.result_path, document, etag)
         return inspection.result
 
 

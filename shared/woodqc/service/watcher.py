@@ -9,8 +9,11 @@ from woodqc.inspection.result import Result
 from woodqc.records.uploads import Upload, need
 from woodqc.service.arrivals import Arrivals
 from woodqc.service.handler import Handler, UnfinishedError
+from woodqc.service.lookout import Lookout
 from woodqc.settings import RETRY_SECONDS, TRIES
-from woodqc.storage.store import UPLOADS, Entry, StoreError
+from woodqc.storage.access import overlapped
+from woodqc.storage.folder import FolderStore
+from woodqc.storage.store import UPLOADS, Entry, StoreError, is_safe
 
 _STALLED_SECONDS = 10
 
@@ -22,28 +25,43 @@ class Watcher:
         self._handler = handler
         self._arrivals: Arrivals[Entry] = Arrivals(clock)
         self._crashes: Counter[Entry] = Counter()
+        self._root = handler.store.root if isinstance(handler.store, FolderStore) else None
+        self._lookout = Lookout([self._root / UPLOADS] if self._root else [], clock)
 
     @property
     def is_idle(self) -> bool:
         return self._arrivals.is_idle
 
     def poll(self) -> Iterator[Result]:
-        """List once, and inspect what has not changed since it was last seen."""
-        for entry in sorted(self._arrivals.due(self._handler.store.entries(UPLOADS)), key=lambda due: due.modified):
-            try:
-                result = self._take(entry)
-            except UnfinishedError:
-                self._arrivals.postpone(entry, _STALLED_SECONDS)
-            except Exception as error:  # One photo must not stop the others.
-                is_ours = not isinstance(error, StoreError)  # A full disk is no reason to give a photo up.
-                log.error("%r will be tried again: %s", entry.path, error, exc_info=is_ours)
-                self._crashes[entry] += is_ours
-                self._arrivals.postpone(entry, RETRY_SECONDS)
-            else:
-                self._arrivals.finish(entry)
-                self._crashes.pop(entry, None)
-                if result:
-                    yield result
+        """Look once, and inspect what has not changed since it was last seen: a photo on each core."""
+        due = sorted(self._due(), key=lambda entry: entry.modified)
+        return filter(None, overlapped(self._attempt, due, self._handler.lines.threads))
+
+    def _due(self) -> list[Entry]:
+        store = self._handler.store
+        if not self._root or self._lookout.wants_listing:
+            entries = list(store.entries(UPLOADS))
+            self._lookout.listed(len(entries))
+            return self._arrivals.due(entries)
+        paths = {file.relative_to(self._root).as_posix() for file in self._lookout.new_files()}
+        paths |= {entry.path for entry in self._arrivals.waiting}
+        return self._arrivals.due(filter(None, map(store.stat, filter(is_safe, paths))), is_all=False)
+
+    def _attempt(self, entry: Entry) -> Result | None:
+        try:
+            result = self._take(entry)
+        except UnfinishedError:
+            self._arrivals.postpone(entry, _STALLED_SECONDS)
+        except Exception as error:  # One photo must not stop the others.
+            is_ours = not isinstance(error, StoreError)  # A full disk is no reason to give a photo up.
+            log.error("%r will be tried again: %s", entry.path, error, exc_info=is_ours)
+            self._crashes[entry] += is_ours
+            self._arrivals.postpone(entry, RETRY_SECONDS)
+        else:
+            self._arrivals.finish(entry)
+            self._crashes.pop(entry, None)
+            return result
+        return None
 
     def _take(self, entry: Entry) -> Result | None:
         # Only `woodqc backfill` judges old photos again, and not a restart after a change to the line.

@@ -18,10 +18,10 @@ _CHUNK = 1000
 _ROUNDS = 20
 
 
-def overlapped(request: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:
+def overlapped(request: Callable[[Item], Answer], items: Iterable[Item], at_once: int = _REQUESTS) -> Iterator[Answer]:
     """`map` with several requests in flight, holding only a chunk of the items at a time."""
     remaining = iter(items)
-    with ThreadPoolExecutor(_REQUESTS) as pool:
+    with ThreadPoolExecutor(at_once) as pool:
         while chunk := list(islice(remaining, _CHUNK)):
             yield from pool.map(request, chunk)
 

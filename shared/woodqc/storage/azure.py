@@ -34,7 +34,7 @@ class AzureStore:
             return _entry(path, self._client(path).get_blob_properties())
         return None
 
-    def write(self, path: str, data: bytes, expected: str | None = None) -> None:
+    def write(self, path: str, data: bytes, expected: str | None = None) -> str:
         client = self._client(path)
         options: dict[str, Any] = {
             "overwrite": expected != ABSENT,
@@ -44,11 +44,10 @@ class AzureStore:
             options |= {"etag": f'"{expected}"', "match_condition": MatchConditions.IfNotModified}
         with explained(self, path):
             with ignoring("ContainerNotFound"):
-                client.upload_blob(data, **options)
-                return
+                return str(client.upload_blob(data, **options)["etag"]).strip('"')
             with ignoring("ContainerAlreadyExists"):
                 self.service.create_container(client.container_name)
-            client.upload_blob(data, **options)
+            return str(client.upload_blob(data, **options)["etag"]).strip('"')
 
     def delete(self, path: str) -> None:
         with explained(self, path), ignoring(*_NOT_THERE):

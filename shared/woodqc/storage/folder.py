@@ -2,6 +2,7 @@
 
 import os
 import stat
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -18,6 +19,7 @@ _NOT_THERE = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 class FolderStore:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._lock = threading.Lock()  # Threads that met at the file lock would each sleep for 50 ms.
 
     def __str__(self) -> str:
         return str(self.root.absolute())
@@ -39,9 +41,22 @@ class FolderStore:
                 return None
         return _entry(path, status) if stat.S_ISREG(status.st_mode) else None
 
-    def write(self, path: str, data: bytes, expected: str | None = None) -> None:
-        with self._explained(path), write_whole(self._file(path), self._guard(path, expected)) as file:
+    def write(self, path: str, data: bytes, expected: str | None = None) -> str:
+        etag = ABSENT
+
+        @contextmanager
+        def guard() -> Iterator[None]:
+            """Makes check and rename one step. The system frees the lock of a process that dies."""
+            nonlocal etag
+            with self._lock, FileLock(self.root / ".lock"):
+                if expected is not None and expected != self._etag(path):
+                    raise ConflictError(f"{path} was changed by another writer. Try again.")
+                yield
+                etag = self._etag(path)
+
+        with self._explained(path), write_whole(self._file(path), guard()) as file:
             file.write(data)
+        return etag
 
     def delete(self, path: str) -> None:
         with self._explained(path):
@@ -61,13 +76,8 @@ class FolderStore:
     def _file(self, path: str) -> Path:
         return self.root / check_path(path)
 
-    @contextmanager
-    def _guard(self, path: str, expected: str | None) -> Iterator[None]:
-        """Makes check and rename one step. The system frees the lock of a process that dies."""
-        with FileLock(self.root / ".lock"):
-            if expected is not None and expected != (entry.etag if (entry := self.stat(path)) else ABSENT):
-                raise ConflictError(f"{path} was changed by another writer. Try again.")
-            yield
+    def _etag(self, path: str) -> str:
+        return entry.etag if (entry := self.stat(path)) else ABSENT
 
     @contextmanager
     def _explained(self, path: str) -> Iterator[None]:

@@ -53,8 +53,8 @@ class Store(Protocol):
 
     def stat(self, path: str) -> Entry | None: ...
 
-    def write(self, path: str, data: bytes, expected: str | None = None) -> None:
-        """Write all or nothing. With `expected`, an ETag or ABSENT, raise ConflictError unless it holds."""
+    def write(self, path: str, data: bytes, expected: str | None = None) -> str:
+        """Write all or nothing, and give the new ETag. Raises ConflictError unless the old one is as `expected`."""
 
     def delete(self, path: str) -> None:
         """Deleting what is not there is no error."""

@@ -23,7 +23,16 @@ def running(
 ) -> Iterator[str]:
     """Gives the page's address. Port 0 takes any that is free."""
     app = create_app(handler, _identify(host, password), _POLL_SECONDS)
-    config = uvicorn.Config(app, lifespan="off", ws="none", log_config=None, access_log=False, ssl_certfile=certificate)
+    config = uvicorn.Config(
+        app,
+        http="h11",
+        loop="asyncio",
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        ssl_certfile=certificate,
+    )
     config.load()
     with _listen(host, port) as listener:
         server = uvicorn.Server(config)

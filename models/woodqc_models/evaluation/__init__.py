@@ -1,0 +1,1 @@
+"""Figures and reports: how a model's answers compare with labels."""
