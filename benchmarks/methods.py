@@ -28,7 +28,7 @@ RECIPES, RUNS = Path("models/recipes"), Path("runs")
 FIGURES = {"qwk": "QWK", "accuracy": "CCR", "min_sensitivity": "MS", "one_off": "1-off", "mae": "MAE"}
 LINKS = ("logit", "probit", "cloglog")
 # Formulation B's thresholds all lie between 0 and 1, so it needs steeper slopes.
-SLOPES = {"A": [1], "B": [10, 30], "C": [1, 3]}
+SLOPES = {"A": [1], "B": [10, 30], "C": [3, 10]}
 NARROW = {
     "network": {"frozen_to": 16},
     "training.flips": "none",
@@ -68,7 +68,7 @@ def default_model(recipe, data):
         return load_starter("boards", threads).grader
     run = RUNS / recipe.name
     if not (file := run / f"{recipe.name}.onnx").exists():
-        file.write_bytes(export(train(recipe, data, run), data, ["int8", "fp32"], threads))
+        file.write_bytes(export(train(recipe, data, run).source(), data, ["int8", "fp32"], threads))
     return load_model(file.read_bytes(), threads)
 
 

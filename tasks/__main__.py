@@ -6,6 +6,8 @@ import sys
 from tasks import environment, package
 from tasks.environment import PYTHON, run
 
+_IN_PARALLEL = ["--numprocesses=2", "--dist=loadgroup"]
+
 
 def demo(arguments: list[str]) -> None:
     environment.install_runtime()
@@ -19,7 +21,7 @@ def test(arguments: list[str]) -> None:
         run(PYTHON, "-m", "ruff", "check")
         run(PYTHON, "-m", "ruff", "format", "--check")
         run(PYTHON, "-m", "mypy")
-    run(PYTHON, "-m", "pytest", *arguments)
+    run(PYTHON, "-m", "pytest", *(arguments or _IN_PARALLEL))
 
 
 def build(arguments: list[str]) -> None:

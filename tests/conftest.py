@@ -5,12 +5,15 @@ from dataclasses import replace
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import expect
 
 from tests.harness.azurite import Azurite, account_at
+from tests.harness.browser import chromium
 from woodqc.cli.app import main
 from woodqc.service.revisions import apply_line, publish_starter
 from woodqc.starters import load_starter
 from woodqc.storage.folder import FolderStore
+from woodqc_models.renderers.folders import render_dataset
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -71,6 +74,35 @@ def stocks():
 @pytest.fixture(scope="session")
 def logs():
     return replace(load_starter("logs", threads=2), demonstration=True)
+
+
+@pytest.fixture(scope="session")
+def rendered(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rendered")
+    render_dataset("stocks", folder / "grade", 120, (240, 120))
+    render_dataset("logs", folder / "segment", 80, (200, 150))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=20_000)
+    with chromium(require("chromium")) as opened:
+        yield opened
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on a script error, a dialog, a breach of the content policy or a request to another host."""
+    faults = []
+    with browser.new_context(viewport={"width": 1180, "height": 820}) as context:
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("dialog", faults.append)
+        page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
+        page.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
+        yield page
+    assert faults == []
 
 
 @pytest.fixture

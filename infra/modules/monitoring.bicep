@@ -40,6 +40,13 @@ var logAlerts = [
     operator: 'GreaterThan'
     threshold: 0
   }
+  {
+    name: 'drift'
+    description: 'The latest photos of a line are unlike those its model learned from. The page says how.'
+    query: '${records} | where record.event == "drift"'
+    operator: 'GreaterThan'
+    threshold: 0
+  }
 ]
 
 resource workspace 'Microsoft.OperationalInsights/workspaces@2023-09-01' = {

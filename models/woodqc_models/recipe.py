@@ -1,12 +1,13 @@
 """A recipe: everything but the photos that decides what a training run makes."""
 
 import itertools
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, JsonValue, PositiveInt, ValidationError, field_validator, model_validator
 
 from woodqc.documents import Document, explain
-from woodqc.inspection.subject import Name, Subject
+from woodqc.inspection.subject import Subject
 
 Link = Literal["logit", "probit", "cloglog"]
 Loss = Literal["cross-entropy", "linear-kappa", "quadratic-kappa", "mse", "mae"]
@@ -16,9 +17,10 @@ _MOST_CANDIDATES = 1000
 
 class Network(Document):
     encoder: str = "resnet18.a1_in1k"
-    pretrained: bool = True
-    start_from: Name | None = None
-    """A finished run beside this one. Its encoder is taken over, and its head too where that fits."""
+    pretrained: bool | str = True
+    """Or the path of the weights, which InternImage needs."""
+    start_from: str | None = None
+    """A run, by its path from the folder that holds this one. Its encoder is taken, and its head where that fits."""
     stride: Literal[16, 32] = 16
     """Where the encoder is cut off. Wood defects are local, and the last stage holds most of the weights."""
     frozen_to: Literal[0, 4, 8, 16, 32] = 0
@@ -89,19 +91,32 @@ class Training(Document):
     patches: Patches | None = None
 
 
+class Teacher(Document):
+    """Labels the photos that have no label."""
+
+    model: Path
+    """A model file, a run's folder, or another library's checkpoint."""
+    describe: Path | None = None
+
+
 class Recipe(Subject):
     network: Network = Network()
     grader: Grader = Grader()
     segmenter: Segmenter = Segmenter()
     training: Training = Training()
+    teacher: Teacher | None = None
     search: dict[str, list[JsonValue]] = Field(default_factory=dict)
     """The values to try for each of some keys, such as `training.learning_rate`."""
 
     @property
     def method(self) -> dict[str, Any]:
-        """All that this recipe adds to its subject."""
+        """All that this recipe adds to its subject. A model file is passed on, so paths are cut to their names."""
         head = "grader" if self.task == "grade" else "segmenter"
-        return self.model_dump(mode="json", include={"network", head, "training"})
+        method = self.model_dump(mode="json", include={"network", head, "training"})
+        for key in ("pretrained", "start_from"):
+            if isinstance(path := method["network"][key], str):
+                method["network"][key] = Path(path).name
+        return method | ({"teacher": {"model": self.teacher.model.name}} if self.teacher else {})
 
     @property
     def encoder_is_frozen(self) -> bool:

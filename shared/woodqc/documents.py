@@ -21,7 +21,7 @@ Label = Annotated[str, BeforeValidator(_label_text)]
 class Document(BaseModel):
     """Frozen data that refuses keys it does not know, so that a misspelt one is never ignored."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod

@@ -1,10 +1,10 @@
+import csv
 import tomllib
 
 import pytest
 
 from woodqc_models.data.dataset import read_dataset
 from woodqc_models.recipe import Recipe
-from woodqc_models.renderers.folders import render_dataset
 from woodqc_models.training.loop import train
 
 RECIPES = {
@@ -33,12 +33,14 @@ def recipe_for(task, **changes):
     return Recipe.model_validate(content | {key: content[key] | value for key, value in changes.items()})
 
 
-@pytest.fixture(scope="session")
-def rendered(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("rendered")
-    render_dataset("stocks", folder / "grade", 120, (240, 120))
-    render_dataset("logs", folder / "segment", 80, (200, 150))
-    return folder
+def rewrite(folder, sheet, change):
+    rows = list(csv.DictReader((folder / "labels.csv").read_text().splitlines()))
+    changed = [row | change(index, row) for index, row in enumerate(rows)]
+    with (folder / sheet).open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(changed[0]))
+        writer.writeheader()
+        writer.writerows(changed)
+    return folder / sheet
 
 
 @pytest.fixture(scope="session", params=list(RECIPES))

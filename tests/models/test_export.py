@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -6,21 +7,18 @@ import pytest
 import torch
 
 from tests.models.conftest import RECIPES
-from woodqc.errors import WoodqcError
 from woodqc.inspection.model import load_model
 from woodqc.inspection.photo import decode
-from woodqc_models.data.dataset import DataSet
 from woodqc_models.evaluation.metrics import HEADLINE
 from woodqc_models.export import gate, model_file
 from woodqc_models.export.gate import compare
 from woodqc_models.export.model_file import export
-from woodqc_models.training.predictor import network_predictor
 
 
 @pytest.fixture(scope="session")
 def exact(trained):
     checkpoint, data, *_ = trained
-    return load_model(export(checkpoint, data, ["fp32"], threads=2), threads=2)
+    return load_model(export(checkpoint.source(), data, ["fp32"], threads=2), threads=2)
 
 
 def test_the_fp32_file_scores_as_its_checkpoint(exact):
@@ -53,13 +51,13 @@ def test_the_gate_notices_a_file_that_is_not_its_checkpoint(trained, exact):
     weights = checkpoint.best_weights
     shift = 0.1 if name == "head.link.log_slope" else torch.arange(6) / 4
     other = replace(checkpoint, best_weights=weights | {name: weights[name] + shift})
-    assert compare(exact, network_predictor(other.best_network(), other.recipe), data["val"]).fault
+    assert compare(exact, other.source().predict, data["val"]).fault
 
 
 def test_the_gate_refuses_a_loss_of_more_than_a_hundredth(trained, exact, monkeypatch):
     checkpoint, data, *_ = trained
     headline = HEADLINE[checkpoint.recipe.task]
-    reference = network_predictor(checkpoint.best_network(), checkpoint.recipe)
+    reference = checkpoint.source().predict
     for loss in (0.009, 0.011):
         figures = iter([{headline: 0.5}, {headline: 0.5 - loss}])
         monkeypatch.setattr(gate.Tally, "figures", lambda _, figures=figures: next(figures))
@@ -76,10 +74,12 @@ def test_a_spoilt_int8_file_gives_way_to_fp32_or_to_nothing(trained, woodqc, mon
     assert load_model((tmp_path / "m.onnx").read_bytes(), 1).manifest.precision == "fp32"
 
 
-def test_other_data_cannot_calibrate_a_run(trained):
-    checkpoint, data, *_ = trained
-    with pytest.raises(WoodqcError, match="differ"):
-        export(checkpoint, DataSet(data.splits | {"calibration": data["train"]}), ["fp32"], threads=1)
+def test_other_data_cannot_calibrate_a_run(trained, woodqc, tmp_path):
+    *_, run, folder = trained
+    sheet = shutil.copytree(folder, tmp_path / "photos") / "labels.csv"
+    sheet.write_text("\n".join(sheet.read_text().splitlines()[:-1]))
+    assert "differ" in woodqc("export", run, sheet, status=2).err
+    assert "Name the data set" in woodqc("export", run, status=2).err
 
 
 def test_from_recipe_to_figures_by_the_commands(woodqc, rendered, tmp_path, monkeypatch):

@@ -55,7 +55,7 @@ def test_each_grader_learns(run, name):
 @pytest.mark.parametrize("name", list(GRADERS)[:4])
 def test_each_head_serves_its_training_probabilities_and_true_grad_cam(run, data, name):
     checkpoint = run(name)
-    network, model = checkpoint.best_network(), load_model(export(checkpoint, data, ["fp32"], 1), 1)
+    network, model = checkpoint.best_network(), load_model(export(checkpoint.source(), data, ["fp32"], 1), 1)
     peaks = []
     for sample in data["test"]:
         pixels = decode(sample.photo.read_bytes(), [FROZEN.view]).pixels(FROZEN.view)
@@ -91,7 +91,7 @@ def test_upernet_learns_and_serves(rendered, tmp_path):
     changes = {"segmenter.head": "upernet", "network.stride": 32, "network.frozen_to": 32, "training.epochs": 6}
     recipe = recipe_for("segment").changed(changes | {"training.patches": None})
     data = read_dataset(rendered / "segment", recipe)
-    model = load_model(export(loop.train(recipe, data, tmp_path), data, ["fp32"], 1), 1)
+    model = load_model(export(loop.train(recipe, data, tmp_path).source(), data, ["fp32"], 1), 1)
     assert model.manifest.provenance.figures["served"]["iou Crosscut"] > 0.7
 
 

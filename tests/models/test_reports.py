@@ -1,6 +1,5 @@
 """`woodqc evaluate` and `woodqc labels agreement`."""
 
-import csv
 import json
 import re
 import shutil
@@ -10,20 +9,10 @@ import pytest
 from PIL import Image
 
 from tasks.environment import ROOT
-from tests.models.conftest import RECIPES
+from tests.models.conftest import RECIPES, rewrite
 
 STARTERS = ROOT / "shared/woodqc/starters"
 SCRIPT = "<script>alert(1)</script>"
-
-
-def rewrite(folder, sheet, change):
-    rows = list(csv.DictReader((folder / "labels.csv").read_text().splitlines()))
-    changed = [row | change(index, row) for index, row in enumerate(rows)]
-    with (folder / sheet).open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(changed[0]))
-        writer.writeheader()
-        writer.writerows(changed)
-    return folder / sheet
 
 
 def test_the_report_stands_alone_and_splits_figures_by_a_column(trained, woodqc, tmp_path):

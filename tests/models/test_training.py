@@ -69,6 +69,13 @@ def test_a_run_of_the_same_kind_takes_the_head_too_and_leaves_frozen_stages_alon
     assert all(0 < step < 1e-3 for name, step in moved.items() if name.endswith(("layer2.0.conv1.weight", "r.bias")))
 
 
+def test_no_run_holds_out_a_photo_that_its_forerunner_trained_on(trained):
+    donor, data, run, _ = trained
+    swapped = DataSet(data.splits | {"train": data["test"], "test": data["train"]})
+    with pytest.raises(WoodqcError, match=f"trained on {len(data['train'])} photos that are now held out"):
+        loop.train(donor.recipe.changed({"network.start_from": run.name}), swapped, run.with_name(f"leak-{run.name}"))
+
+
 def test_a_checkpoint_cannot_run_code(tmp_path):
     class Payload:
         def __reduce__(self):

@@ -8,8 +8,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.conftest import require, with_line
-from tests.harness.browser import chromium
+from tests.conftest import with_line
 from tests.harness.photos import log_jpeg, saved, stock, stock_jpeg
 from woodqc.inspection.rules import Rules
 from woodqc.service.revisions import apply_line
@@ -17,27 +16,6 @@ from woodqc_models.renderers.stocks import GRADES, render_stock
 
 WOODQC = Path(sys.executable).with_name("woodqc")
 MARKUP = "<img src=x onerror=alert(1)>\"'&amp;#?%_<b>.jpg"
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium(require("chromium")) as opened:
-        yield opened
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on a script error, a dialog, a breach of the content policy or a request to another host."""
-    faults = []
-    with browser.new_context(viewport={"width": 1180, "height": 820}) as context:
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("dialog", faults.append)
-        page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
-        page.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
-        yield page
-    assert faults == []
 
 
 def figured(figure):

@@ -9,13 +9,14 @@ from typing import cast, get_args
 import numpy as np
 
 from woodqc.errors import WoodqcError, listed
+from woodqc.files import find_photos
 from woodqc.inspection.formats import check_size
+from woodqc.inspection.manifest import MARK_LENGTH
 from woodqc.inspection.photo import Pixels, decode
-from woodqc.inspection.subject import Subject
+from woodqc.inspection.subject import Masks, Subject
 from woodqc.inspection.view import Size
-from woodqc.names import is_passed_over
 from woodqc_models.data.masks import read_mask
-from woodqc_models.data.sheet import COLUMNS, Row, fold, read_rows
+from woodqc_models.data.sheet import COLUMNS, UNLABELLED, Row, fold, read_rows
 from woodqc_models.data.splits import Split, assign_splits, require_splits
 from woodqc_models.progress import track
 
@@ -23,8 +24,8 @@ from woodqc_models.progress import track
 @dataclass(frozen=True)
 class Sample:
     photo: Path
-    truth: int | Path
-    """The index of the photo's grade, or its mask file."""
+    truth: int | Path | None
+    """The index of the photo's grade, or its mask file. None until a teacher has given one."""
     group: str
     digest: str
     """Of the photo and its truth."""
@@ -32,17 +33,24 @@ class Sample:
     """The hash of the photo alone."""
     size: Size
     row: Row = field(compare=False)
+    is_model_labelled: bool = False
 
     def answer(self, subject: Subject) -> Pixels:
         """The grade's index, or the prepared mask."""
-        return (
-            np.array(self.truth, np.uint8) if isinstance(self.truth, int) else read_mask(self.truth, subject, self.size)
-        )
+        if self.truth is None:
+            raise WoodqcError(f"{self.row['image']} has no label to be scored against. Label some photos first.")
+        if isinstance(self.truth, int):
+            return np.array(self.truth, np.uint8)
+        if self.is_model_labelled:  # Its ids are the labels' already.
+            subject = subject.model_copy(update={"masks": Masks()})
+        return read_mask(self.truth, subject, self.size)
 
 
 @dataclass(frozen=True)
 class DataSet:
     splits: dict[Split, list[Sample]]
+    stated_held_out: frozenset[str] = frozenset()
+    """The groups that the sheet itself keeps from training."""
 
     def __getitem__(self, split: Split) -> list[Sample]:
         require_splits(self.splits, [split])
@@ -52,6 +60,9 @@ class DataSet:
     def samples(self) -> list[Sample]:
         return [sample for samples in self.splits.values() for sample in samples]
 
+    def marks(self, *splits: Split) -> set[str]:
+        return {sample.content[:MARK_LENGTH] for split in splits for sample in self.splits.get(split, [])}
+
     @property
     def digest(self) -> str:
         """Changes with any photo, label or split, but not with file names or the order of rows."""
@@ -59,19 +70,23 @@ class DataSet:
         return hashlib.sha256("".join(entries).encode()).hexdigest()
 
 
-def read_dataset(source: Path, subject: Subject) -> DataSet:
-    """`source` is the folder, or a CSV file in it that stands in for labels.csv."""
+def read_dataset(source: Path, subject: Subject, has_teacher: bool = False) -> DataSet:
+    """`source` is the folder, or a CSV file in it that stands in for labels.csv. A teacher allows blank labels."""
     folder, sheet = (source.parent, source) if source.is_file() else (source, source / "labels.csv")
     samples: list[Sample] = []
     stated: dict[str, tuple[Split, str]] = {}
     faults = []
-    rows = dict(_rows(folder, sheet, subject))
+    rows = dict(sheet_rows(folder, sheet, subject, has_teacher))
     has_groups = any(row["group"] for row in rows.values())
     for place, row in track(list(rows.items()), "Checking photos"):
         try:
             if has_groups and not row["group"]:  # As merged cells are saved.
                 raise WoodqcError("it has no group, but other rows have. Fill in every row's group.")
-            sample = _sample(folder, row, subject)
+            if row[_column(subject)].casefold() == UNLABELLED:
+                if not has_teacher:
+                    continue
+                row = row | {_column(subject): ""}
+            sample = _sample(folder, row, subject, has_teacher)
             if row["split"]:
                 _state_split(stated, sample.group, row["split"], place)
                 _state_split(stated, sample.content, row["split"], place)
@@ -81,37 +96,47 @@ def read_dataset(source: Path, subject: Subject) -> DataSet:
     if faults:
         raise WoodqcError("\n".join([f"The data set in {source} needs mending:", *faults]))
     if not samples:
-        raise WoodqcError(f"The data set in {source} has no photos. Add a row to {sheet.name} for each.")
+        raise WoodqcError(f"The data set in {source} has no labelled photos. Add a row to {sheet.name} for each.")
+    return _split_up(samples, {group: split for group, (split, _) in stated.items()})
 
-    assigned = assign_splits(
-        (sample.group for sample in samples), {group: split for group, (split, _) in stated.items()}
-    )
+
+def _split_up(samples: list[Sample], stated: dict[str, Split]) -> DataSet:
+    """Where any photo has a label, those with none only train, and never beside a held-out photo of their group."""
+    labelled = [sample for sample in samples if sample.truth is not None]
+    assigned = stated | assign_splits((sample.group for sample in labelled or samples), stated)
     splits: dict[Split, list[Sample]] = {}
     for sample in sorted(samples, key=lambda sample: sample.digest):
-        splits.setdefault(assigned[sample.group], []).append(sample)
-    return DataSet(splits)
+        if (split := assigned.get(sample.group, "train")) == "train" or sample.truth is not None or not labelled:
+            splits.setdefault(split, []).append(sample)
+    return DataSet(splits, frozenset(group for group, split in stated.items() if split != "train"))
 
 
-def _rows(folder: Path, sheet: Path, subject: Subject) -> Iterator[tuple[str, Row]]:
-    """From labels.csv or, where a grader's folder has none, from one sub-folder for each grade."""
-    if subject.task == "grade" and not sheet.exists() and any((folder / g).is_dir() for g in subject.labels):
-        for path in sorted(folder.glob("*/**/*")):
-            name = path.relative_to(folder)
-            if path.is_file() and not is_passed_over(name.as_posix()):
-                yield str(name), dict.fromkeys(COLUMNS, "") | {"image": str(name), "grade": name.parts[0]}
-    else:
-        for number, row in read_rows(sheet, "grade" if subject.task == "grade" else "mask").items():
+def sheet_rows(folder: Path, sheet: Path, subject: Subject, has_teacher: bool) -> Iterator[tuple[str, Row]]:
+    """From the sheet. With none, from one sub-folder for each grade or, for a teacher, from all that is there."""
+    by_grade = subject.task == "grade" and any((folder / grade).is_dir() for grade in subject.labels)
+    if sheet.exists() or not (by_grade or has_teacher):
+        for number, row in read_rows(sheet, ["image"] if has_teacher else ["image", _column(subject)]).items():
             yield f"row {number}", row
+        return
+    for name in find_photos([folder]):
+        if "/" in name or not by_grade:
+            yield name, dict.fromkeys(COLUMNS, "") | {"image": name, "grade": name.split("/")[0] * by_grade}
 
 
-def _sample(folder: Path, row: Row, subject: Subject) -> Sample:
+def _column(subject: Subject) -> str:
+    return "grade" if subject.task == "grade" else "mask"
+
+
+def _sample(folder: Path, row: Row, subject: Subject, has_teacher: bool) -> Sample:
     photo = _file(folder, row, "image")
     check_size(photo.stat().st_size)
     data = photo.read_bytes()
     size = decode(data, [subject.view]).size
     content = hashlib.sha256(data).hexdigest()
-    truth: int | Path
-    if subject.task == "grade":
+    truth: int | Path | None
+    if has_teacher and not row[_column(subject)]:
+        truth, label = None, b""
+    elif subject.task == "grade":
         truth = _grade(row["grade"], subject)
         label = bytes([truth])
     else:

@@ -1,6 +1,6 @@
 """Label masks as they were drawn, prepared into one class id a pixel (the rot paper, section 2)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,19 +17,38 @@ from woodqc.names import is_passed_over
 IGNORED = 255
 """The id of a pixel that neither trains nor counts."""
 
-_Layer = NDArray[np.bool_]
+Layer = NDArray[np.bool_]
 
 
 def read_mask(path: Path, subject: Subject, size: Size) -> Pixels:
-    """From a picture of class ids, or from a folder with one picture for each class that was drawn."""
-    drawn, rules = subject.drawn, subject.masks
-    ids = _flattened(_layers(path, subject, size), subject, size) if path.is_dir() else _ids(path, len(drawn), size)
+    """The ids of labels."""
+    drawn, rules, ids = subject.drawn, subject.masks, read_drawn(path, subject, size)
     if drawn != subject.labels or rules.cast or rules.ignore:
         targets = [
             IGNORED if name in rules.ignore else subject.labels.index(rules.cast.get(name, name)) for name in drawn
         ]
         ids = np.array(targets, np.uint8)[ids]
     return _without_specks(ids, subject) if rules.smallest else ids
+
+
+def read_drawn(path: Path, subject: Subject, size: Size) -> Pixels:
+    """The ids of drawn classes, from a picture of them or from a folder with one picture for each class."""
+    if path.is_dir():
+        return _flattened(_layers(path, subject, size), subject, size)
+    return _ids(path, len(subject.drawn), size)
+
+
+def layers_of(ids: Pixels, names: Sequence[str], subject: Subject) -> dict[str, Layer]:
+    """As a person would draw them: sound wood lies under the defects too."""
+    sound = subject.labels[subject.wood_ids[0]]
+    wood = ids != names.index(subject.background) if subject.background else np.ones(ids.shape, bool)
+    present = (index for index in np.unique(ids).tolist() if names[index] not in (sound, subject.background))
+    return {sound: wood} | {names[index]: ids == index for index in present}
+
+
+def letters(name: str) -> str:
+    """A class's name as a file's: `Ingrowth/Crack` and `ingrowth_crack` are one."""
+    return "".join(filter(str.isalnum, name.casefold()))
 
 
 def view_mask(ids: Pixels, view: View) -> Pixels:
@@ -64,11 +83,8 @@ def _ids(path: Path, class_count: int, size: Size) -> Pixels:
     return ids.astype(np.uint8)
 
 
-def _layers(folder: Path, subject: Subject, size: Size) -> dict[str, _Layer]:
-    def letters(name: str) -> str:
-        return "".join(filter(str.isalnum, name.casefold()))
-
-    layers: dict[str, _Layer] = {}
+def _layers(folder: Path, subject: Subject, size: Size) -> dict[str, Layer]:
+    layers: dict[str, Layer] = {}
     for path in sorted(path for path in folder.iterdir() if not is_passed_over(path.name)):
         names = [name for name in subject.drawn if letters(name) == letters(path.stem)]
         if len(names) != 1 or names[0] in layers:
@@ -82,7 +98,7 @@ def _layers(folder: Path, subject: Subject, size: Size) -> dict[str, _Layer]:
     return layers
 
 
-def _marked(image: Image.Image) -> _Layer:
+def _marked(image: Image.Image) -> Layer:
     """What is painted on a clear ground, or else what is not black. A soft edge counts from half its strength."""
     if image.has_transparency_data and (alpha := np.asarray(image.convert("RGBA"))[..., 3]).min() == 0:
         strength = alpha
@@ -93,7 +109,7 @@ def _marked(image: Image.Image) -> _Layer:
     return strength > strength.max() / 2
 
 
-def _flattened(layers: dict[str, _Layer], subject: Subject, size: Size) -> Pixels:
+def _flattened(layers: dict[str, Layer], subject: Subject, size: Size) -> Pixels:
     """Ids of drawn classes. The hierarchy decides between defects, and none lies outside the wood."""
     drawn, hierarchy = subject.drawn, subject.masks.hierarchy
     sound = subject.labels[subject.wood_ids[0]]
@@ -114,10 +130,10 @@ def _flattened(layers: dict[str, _Layer], subject: Subject, size: Size) -> Pixel
 def _without_specks(ids: Pixels, subject: Subject) -> Pixels:
     """A speck of a defect becomes sound wood, and a hole takes the class around it."""
 
-    def cleaned(layer: _Layer) -> _Layer:
+    def cleaned(layer: Layer) -> Layer:
         largest = subject.masks.smallest - 1
         whole = morphology.remove_small_holes(layer, max_size=largest)
-        kept: _Layer = morphology.remove_small_objects(whole, max_size=largest, connectivity=2)  # Cracks run aslant.
+        kept: Layer = morphology.remove_small_objects(whole, max_size=largest, connectivity=2)  # Cracks run aslant.
         return kept
 
     wood = cleaned(ids != subject.outside_id) if subject.background else np.ones(ids.shape, bool)

@@ -9,6 +9,8 @@ from woodqc.documents import read_text
 from woodqc.errors import WoodqcError, listed
 
 COLUMNS = ("image", "grade", "mask", "group", "split")
+UNLABELLED = "unlabelled"
+"""In place of a grade or a mask. A blank there is more often a slip, and is refused."""
 
 Row = dict[str, str]
 
@@ -18,7 +20,7 @@ def fold(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def read_rows(path: Path, needed: str) -> dict[int, Row]:
+def read_rows(path: Path, needed: list[str]) -> dict[int, Row]:
     """The rows below the header that hold anything, by the number that a spreadsheet shows."""
     text = read_text(path)
     for delimiter in ",;\t|":
@@ -28,11 +30,11 @@ def read_rows(path: Path, needed: str) -> dict[int, Row]:
             raise WoodqcError(f"{path} cannot be read as CSV ({error}). Check its quotes.") from error
         for number, cells in enumerate(table, start=1):
             header = [fold(cell) for cell in cells]
-            if "image" in header and needed in header:
+            if set(needed) <= set(header):
                 _check_header(path, header)
                 return _rows(header, table[number:], first=number + 1)
     raise WoodqcError(
-        f"{path} has no header row with the columns 'image' and '{needed}'. "
+        f"{path} has no header row with the columns {' and '.join(map(repr, needed))}. "
         f"The columns that woodqc reads are {listed(COLUMNS)}."
     )
 

@@ -42,6 +42,12 @@ def assign_splits(groups: Iterable[str], stated: Mapping[str, Split]) -> dict[st
     return splits
 
 
+def lasting_split(group: str) -> Split:
+    """For a data set that grows: a group's split depends on its name alone, whatever else comes or goes."""
+    draw = int.from_bytes(hashlib.sha256(group.encode()).digest()[:4]) % 100
+    return "test" if draw < 15 else "calibration" if draw < 30 else "val" if draw < 40 else "train"
+
+
 def require_splits(present: Iterable[Split], needed: Iterable[Split]) -> None:
     have = set(present)
     if missing := [split for split in needed if split not in have]:

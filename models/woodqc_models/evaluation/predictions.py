@@ -15,6 +15,7 @@ from woodqc.inspection.model import Model
 from woodqc.inspection.photo import Pixels
 from woodqc.inspection.result import photo_facts
 from woodqc.inspection.subject import Subject
+from woodqc.inspection.view import Crop
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,11 @@ class Prediction:
 Predictor = Callable[[bytes], Prediction]
 
 
-def served(model: Model) -> Predictor:
+def served(model: Model, crop: Crop | None = None) -> Predictor:
     if model.manifest.task == "grade":
-        loaded = LoadedLine(Line(name="evaluation", grader=model.reference), model, None)
+        loaded = LoadedLine(Line(name="evaluation", grader=model.reference, crop=crop), model, None)
     else:
-        loaded = LoadedLine(Line(name="evaluation", segmenter=model.reference), None, model)
+        loaded = LoadedLine(Line(name="evaluation", segmenter=model.reference, crop=crop), None, model)
     return lambda data: prediction_in(inspect(data, photo_facts("photo", len(data), data), loaded), model.manifest)
 
 
@@ -46,11 +47,17 @@ def prediction_in(inspection: Inspection, subject: Subject) -> Prediction:
         return Prediction(
             np.array(rank(grade.label), np.uint8),
             np.array(list(grade.probabilities.values()), np.float32),
-            (rank(grade.range[0]), rank(grade.range[1])),
-            grade.unfamiliarity > 1,
-            pictures.get(grade.saliency),
+            grade.range and (rank(grade.range[0]), rank(grade.range[1])),
+            _is_unfamiliar(grade.unfamiliarity),
+            pictures.get(grade.saliency or ""),
         )
     if subject.task == "segment" and (defects := result.defects):
         mask = np.asarray(Image.open(io.BytesIO(pictures[defects.mask])))
-        return Prediction(mask, unfamiliar=defects.unfamiliarity > 1, saliency=pictures.get(defects.saliency or ""))
+        return Prediction(
+            mask, unfamiliar=_is_unfamiliar(defects.unfamiliarity), saliency=pictures.get(defects.saliency or "")
+        )
     raise WoodqcError(f"{result.photo.name} has no result to score: {result.error and result.error.message}")
+
+
+def _is_unfamiliar(distance: float | None) -> bool | None:
+    return None if distance is None else distance > 1

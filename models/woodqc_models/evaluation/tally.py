@@ -43,18 +43,20 @@ class Tally:
         return self._weighted(np.ones(len(self.matrices), int) if chosen is None else np.array(chosen), *self._arrays())
 
     def intervals(self, groups: Sequence[str]) -> tuple[Intervals, str]:
-        """95% bootstrap intervals, and what was drawn: whole groups if there are enough, or else photos."""
+        """95% bootstrap intervals, and what was drawn."""
+        drawn, unit = self.resampled(groups)
+        return {name: interval(values) for name, values in drawn.items()}, unit
+
+    def resampled(self, groups: Sequence[str]) -> tuple[dict[str, NDArray[np.float64]], str]:
+        """Each figure in draws of whole groups if there are enough, or else of photos. They are seeded."""
         names, units = np.unique(groups, return_inverse=True)
         if not (by_group := _LEAST_GROUPS <= len(names) < len(groups)):
             units = np.arange(len(groups))
-        count, arrays = units.max() + 1, self._arrays()
-        rng, drawn = np.random.default_rng(0), dict[str, list[float]]()
-        for _ in range(_RESAMPLES):
-            weights = np.bincount(rng.integers(count, size=count), minlength=count)[units]
-            for name, value in self._weighted(weights, *arrays).items():
-                drawn.setdefault(name, []).append(value)
-        ends = {name: tuple(np.quantile(values, [0.025, 0.975]).tolist()) for name, values in drawn.items()}
-        return ends, "groups" if by_group else "photos"
+        count, arrays, rng = units.max() + 1, self._arrays(), np.random.default_rng(0)
+        weights = (np.bincount(rng.integers(count, size=count), minlength=count)[units] for _ in range(_RESAMPLES))
+        draws = [self._weighted(each, *arrays) for each in weights]
+        drawn = {name: np.array([draw.get(name, np.nan) for draw in draws]) for name in self.figures()}
+        return drawn, "groups" if by_group else "photos"
 
     def _arrays(self) -> tuple[NDArray[Any], NDArray[Any]]:
         values = np.array(list(self.by_photo.values()), float).reshape(-1, len(self.matrices))
@@ -63,6 +65,12 @@ class Tally:
     def _weighted(self, weights: NDArray[Any], matrices: NDArray[Any], values: NDArray[Any]) -> metrics.Figures:
         pooled = metrics.figures(np.tensordot(weights, matrices, 1).astype(np.int64), self.subject)
         return pooled | dict(zip(self.by_photo, (values @ weights / weights.sum()).tolist(), strict=True))
+
+
+def interval(draws: NDArray[np.float64]) -> tuple[float, float]:
+    """A class that a draw lacks has no figure in it."""
+    low, high = np.nanquantile(draws, [0.025, 0.975]).tolist()
+    return low, high
 
 
 def _doubt(truth: int, prediction: Prediction) -> metrics.Figures:

@@ -8,7 +8,7 @@ from scipy import stats
 
 from woodqc.inspection.conditions import Conditions, Exposure, measure_exposure
 from woodqc.inspection.familiarity import Familiarity, Floats
-from woodqc.inspection.grade import COVERAGE, growing_ranges
+from woodqc.inspection.grade import COVERAGE, growing_ranges, median_grade
 from woodqc.inspection.manifest import Calibration
 from woodqc.inspection.photo import Pixels, decode
 from woodqc.inspection.runtime import Graph
@@ -29,9 +29,12 @@ def view_pixels(samples: Sequence[Sample], subject: Subject, description: str) -
 
 
 def calibrate(graph: Graph, subject: Subject, data: DataSet) -> Calibration:
-    embeddings, exposures = [], []
+    embeddings, exposures, grades = [], [], []
     for pixels in view_pixels(data["train"][:_TRAINING_PHOTOS], subject, "Learning what is familiar"):
-        embeddings.append(graph.run(pixels)["embedding"])
+        outputs = graph.run(pixels)
+        embeddings.append(outputs["embedding"])
+        if subject.task == "grade":
+            grades.append(median_grade(outputs["probabilities"]))
         exposures.append(measure_exposure(pixels))
 
     held_out, scores = [], []
@@ -39,15 +42,16 @@ def calibrate(graph: Graph, subject: Subject, data: DataSet) -> Calibration:
     for sample, pixels in zip(samples, view_pixels(samples, subject, "Calibrating"), strict=True):
         outputs = graph.run(pixels)
         held_out.append(outputs["embedding"])
-        if isinstance(sample.truth, int):
+        if isinstance(sample.truth, int) and not sample.is_model_labelled:
             scores.append(mass_before(outputs["probabilities"], sample.truth))
 
     least, median, most = (Exposure(*_rounded(row)) for row in np.quantile(exposures, [0, 0.5, 1], axis=0))
     return Calibration(
         photos=len(samples),
-        range_level=range_level(scores),
+        range_level=range_level(scores) if scores else None,
         familiarity=fit_familiarity(np.array(embeddings), np.array(held_out)),
         conditions=Conditions(least=least, median=median, most=most),
+        grade_counts=np.bincount(grades, minlength=len(subject.labels)).tolist() if grades else [],
     )
 
 

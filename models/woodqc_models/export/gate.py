@@ -6,13 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from woodqc.inspection.model import Model
+from woodqc.inspection.photo import decode
+from woodqc.inspection.runtime import ANSWER
 from woodqc_models.data.dataset import Sample
 from woodqc_models.evaluation.metrics import HEADLINE, Figures, brief
 from woodqc_models.evaluation.predictions import Prediction, Predictor, served
 from woodqc_models.evaluation.tally import Tally
+from woodqc_models.export.source import Source
 from woodqc_models.progress import track
+from woodqc_models.renderers.folders import RENDERERS, jpeg
 
-_FP32_PROBABILITY_GAP = 1e-3
+_FP32_GAP = 1e-3
 _INT8_LOSS = 0.01
 # A figure alone would let a weak model's answers change at will.
 _LEAST_AGREEMENT = {"fp32": 0.995, "int8": 0.8}
@@ -45,11 +49,22 @@ def compare(model: Model, reference: Predictor, samples: Sequence[Sample]) -> Co
     headline, fault = HEADLINE[manifest.task], None
     if agreement < (least := _LEAST_AGREEMENT[manifest.precision]):
         fault = f"it agrees with the checkpoint on {agreement:.1%} of answers, and {least:.1%} are needed"
-    elif manifest.precision == "fp32" and gap > _FP32_PROBABILITY_GAP:
+    elif manifest.precision == "fp32" and gap > _FP32_GAP:
         fault = f"a probability differs from the checkpoint's by {gap:.2g}"
     elif after[headline] < before[headline] - _INT8_LOSS:
         fault = f"its {headline} is {after[headline]:.4f}, and the checkpoint's {before[headline]:.4f}"
     return Comparison(before, after, fault)
+
+
+def compare_unlabelled(model: Model, source: Source) -> str | None:
+    """With no photos to go by, the outputs for rendered ones must match. Gives the fault, if they do not."""
+    view, name = model.manifest.view, ANSWER[model.manifest.task]
+    for render in RENDERERS.values():
+        pixels = decode(jpeg(render(0, (640, 480))), [view]).pixels(view)
+        theirs, ours = source.run(pixels)[name], model.graph.run(pixels)[name]
+        if not (gap := np.abs(theirs - ours).max()) <= _FP32_GAP * max(np.abs(theirs).max(), 1):
+            return f"its {name} differ from the checkpoint's by {gap:.2g}"
+    return None
 
 
 def _differences(one: Prediction, other: Prediction, defect_ids: list[int]) -> tuple[int, int]:

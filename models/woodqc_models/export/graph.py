@@ -7,52 +7,66 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import onnx
 import torch
 from onnxruntime import quantization
 from torch import Tensor, nn
 
 from woodqc.inspection.photo import Pixels
-from woodqc.inspection.runtime import INPUT, OUTPUTS
-from woodqc.inspection.subject import Subject
-from woodqc_models.networks.build import Network
-from woodqc_models.networks.poolings import mean_over_places
+from woodqc.inspection.runtime import INPUT
+from woodqc.inspection.view import View
+from woodqc_models.export.builder import Builder
 
 _OPSET = 18
 
 
-class _Served(nn.Module):
-    def __init__(self, network: Network, outputs: list[str]) -> None:
+class _Listed(nn.Module):
+    def __init__(self, module: nn.Module) -> None:
         super().__init__()
-        self.network, self._outputs = network, outputs
+        self.module = module
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
-        stages = self.network.encoder(pixels)
-        # Early stages describe texture and colour, which tell other material apart best.
-        embedding = torch.cat([mean_over_places(stage.permute(0, 2, 3, 1)) for stage in stages], 1)
-        outputs = self.network.explain(stages) | {"embedding": embedding}
-        return [outputs[name] for name in self._outputs]
+        return list(self.module(pixels).values())
 
 
-def fp32_graph(network: Network, subject: Subject) -> onnx.ModelProto:
-    pixels = torch.zeros((1, subject.view.height, subject.view.width, 3), dtype=torch.uint8)
-    outputs = OUTPUTS[subject.task]
-    with quiet():
+def fp32_graph(module: nn.Module, view: View) -> onnx.ModelProto:
+    """Of a module that takes pixels, and gives the model file's outputs by name."""
+    pixels = torch.zeros((1, view.height, view.width, 3), dtype=torch.uint8)
+    with quiet(), torch.no_grad():
         program = torch.onnx.export(
-            _Served(network, outputs).eval(),
+            _Listed(module.cpu()).eval(),
             (pixels,),
             input_names=[INPUT],
-            output_names=outputs,
+            output_names=list(module(pixels)),
             opset_version=_OPSET,
             verbose=False,
         )
     assert program is not None
-    model: onnx.ModelProto = program.model_proto
-    # The exporter notes each node's source file, which would publish the paths of the machine it ran on.
+    return finished(program.model_proto)
+
+
+def finished(model: onnx.ModelProto) -> onnx.ModelProto:
     graph = model.graph
+    if all(output.name != "embedding" for output in graph.output):
+        _add_embedding(graph)
+    # Exporters note each node's source file, which would publish the paths of the machine they ran on.
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         part.ClearField("metadata_props")
+        part.ClearField("doc_string")
     return model
+
+
+def _add_embedding(graph: onnx.GraphProto) -> None:
+    """The means of three maps from the network's first half. With no convolution, the mean colour has to do."""
+    add = Builder(graph)
+    maps = [node.output[0] for node in graph.node if node.op_type == "Conv"]
+    maps = maps or [add("Transpose", INPUT, perm=[0, 3, 1, 2])]
+    rows = [
+        add("Reshape", add("GlobalAveragePool", add("Cast", name, to=onnx.TensorProto.FLOAT)), np.array([1, -1]))
+        for name in dict.fromkeys(maps[len(maps) * sixths // 6] for sixths in (1, 2, 3))
+    ]
+    add.output("embedding", add("Concat", *rows, axis=1))
 
 
 def int8_graph(model: onnx.ModelProto, photos: Iterable[Pixels]) -> onnx.ModelProto:

@@ -1,5 +1,7 @@
 """The network that a recipe describes."""
 
+import torch
+
 from woodqc_models.networks.encoder import Encoder
 from woodqc_models.networks.grader import Grader
 from woodqc_models.networks.segmenter import Segmenter
@@ -9,5 +11,9 @@ Network = Grader | Segmenter
 
 
 def build_network(recipe: Recipe, pretrained: bool) -> Network:
-    encoder = Encoder(recipe.network.encoder, pretrained, recipe.network.stride)
+    encoder = Encoder(recipe.network.encoder, pretrained and recipe.network.pretrained, recipe.network.stride)
     return Grader(encoder, recipe) if recipe.task == "grade" else Segmenter(encoder, recipe)
+
+
+def best_device() -> torch.device:
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")

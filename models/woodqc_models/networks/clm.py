@@ -59,10 +59,12 @@ class CumulativeLink(nn.Module):
         return torch.cat([self.first, self.steps**2]).cumsum(0)
 
     @torch.no_grad()
-    def place(self, first: Tensor, gaps: Tensor) -> None:
+    def place(self, first: Tensor, gaps: Tensor, slope: float | None = None) -> None:
         """Set the first threshold, and the distances to the others."""
         self.first.copy_(first)
         self.steps.copy_(gaps.sqrt())
+        if slope:
+            self.log_slope.fill_(math.log(slope))
 
     def probabilities(self, latent: Tensor) -> Tensor:
         """Batch x grades, in operators that ONNX has. Good for serving, but the smallest ones are exactly 0."""

@@ -1,24 +1,31 @@
-"""A timm network, cut off at a stride."""
+"""A timm network or InternImage, cut off at a stride."""
 
 from typing import Any
 
 import timm
 import torch
+from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from woodqc.errors import WoodqcError
+from woodqc_models.networks import internimage
 
 
 class Encoder(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, name: str, pretrained: bool, stride: int) -> None:
+    def __init__(self, name: str, pretrained: bool | str, stride: int) -> None:
         super().__init__()
         self.strides = [each for each in (4, 8, 16, 32) if each <= stride]
-        self.stages = _stages(name, pretrained, self.strides)
-        self.channels: list[int] = self.stages.feature_info.channels()
-        config = self.stages.pretrained_cfg
+        self.stages: Any
+        self.channels: list[int]
+        if name in internimage.SIZES:
+            self.stages = internimage.create(name, pretrained, len(self.strides))
+            self.channels, config = self.stages.channels, {"mean": IMAGENET_DEFAULT_MEAN, "std": IMAGENET_DEFAULT_STD}
+        else:
+            self.stages = _from_timm(name, pretrained, self.strides)
+            self.channels, config = self.stages.feature_info.channels(), self.stages.pretrained_cfg
         self.register_buffer("mean", 255 * torch.tensor(config["mean"]))
         self.register_buffer("std", 255 * torch.tensor(config["std"]))
 
@@ -37,7 +44,7 @@ class Encoder(nn.Module):
             weight.requires_grad = gradient is None and stride < self.strides[-1]
 
 
-def _stages(name: str, pretrained: bool, strides: list[int]) -> Any:
+def _from_timm(name: str, pretrained: bool | str, strides: list[int]) -> Any:
     try:
         with torch.device("meta"):
             whole: Any = timm.create_model(name, features_only=True)
@@ -45,6 +52,9 @@ def _stages(name: str, pretrained: bool, strides: list[int]) -> Any:
     except (RuntimeError, ValueError) as error:
         raise WoodqcError(
             f"The encoder '{name}' is no timm model with feature maps at strides {strides} ({error}). "
-            "Try 'resnet18.a1_in1k', 'resnet50.a1_in1k' or 'mobilenetv3_large_100.ra_in1k'."
+            "Try 'resnet18.a1_in1k', 'resnet50.a1_in1k', 'mobilenetv3_large_100.ra_in1k' or 'internimage_t'."
         ) from error
-    return timm.create_model(name, pretrained=pretrained, features_only=True, out_indices=indices)
+    file = {"file": pretrained} if isinstance(pretrained, str) else None
+    return timm.create_model(
+        name, bool(pretrained), pretrained_cfg_overlay=file, features_only=True, out_indices=indices
+    )

@@ -91,6 +91,9 @@ class Cumulative(Head):
         super().__init__([Dense([width, *plan.dense, 1], plan.dropout)], torch.ones(1))
         self.norm = nn.BatchNorm1d(1, eps=1e-3) if plan.dense else None
         self.link = CumulativeLink(grade_count, plan.link, plan.slope)
+        if self.norm:  # A normalised score falls about equally often between these.
+            quantiles = torch.special.ndtri(torch.arange(1, grade_count) / grade_count)
+            self.link.place(quantiles[:1], quantiles.diff())
         self.link.requires_grad_(plan.formulation != "B")
         self.link.log_slope.requires_grad = plan.formulation == "A"
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from woodqc.errors import WoodqcError
 from woodqc.files import write_whole
 from woodqc_models.evaluation.metrics import Figures
+from woodqc_models.export.source import Source
 from woodqc_models.networks.build import Network, build_network
 from woodqc_models.recipe import Recipe
 
@@ -29,6 +30,8 @@ class Checkpoint:
     best_weights: dict[str, Tensor] | None = None
     best_figures: Figures | None = None
     best_epoch: int = 0
+    learned_from: tuple[str, ...] = ()
+    """The marks of the photos that trained this run, and the runs that it started from."""
 
     def best_network(self) -> Network:
         if self.best_weights is None:
@@ -37,10 +40,23 @@ class Checkpoint:
         network.load_state_dict(self.best_weights)
         return network.eval()
 
+    def source(self) -> Source:
+        return Source.of_network(self.best_network(), self.recipe, self.recipe.method)
+
     def save(self, run: Path) -> None:
         content = vars(self) | {"format_version": FORMAT_VERSION, "recipe": self.recipe.model_dump_json()}
         with write_whole(run / FILE_NAME) as file:
             torch.save(content, file)
+
+
+def is_run(path: Path) -> bool:
+    """Other training scripts choose our file's name too, so its content decides."""
+    if path.is_dir():
+        return (path / FILE_NAME).exists()
+    try:
+        return "data_digest" in torch.load(path, map_location="meta", weights_only=True, mmap=True)
+    except Exception:  # Whatever else it is, it is not ours.
+        return False
 
 
 def load_checkpoint(run: Path) -> Checkpoint:

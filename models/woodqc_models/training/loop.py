@@ -21,6 +21,7 @@ from woodqc_models.recipe import Recipe
 from woodqc_models.training.batches import FLIPS, Batch, Batches, ahead
 from woodqc_models.training.checkpoint import FILE_NAME, Checkpoint, load_checkpoint
 from woodqc_models.training.features import FeatureBatches, frozen_features
+from woodqc_models.training.teacher import taught
 from woodqc_models.training.trainer import Trainer, on_best_device
 
 _SAVE_SECONDS = 60
@@ -37,7 +38,8 @@ def train(recipe: Recipe, data: DataSet, run: Path, home: Path | None = None) ->
     checkpoint, home = _open_run(recipe, data, run), home or run
     if checkpoint.finished:
         return checkpoint
-    network = on_best_device(_first_network(recipe, data, home.parent, fresh=checkpoint.state is None))
+    data = taught(data, recipe, home)
+    network = on_best_device(_first_network(checkpoint, data, home.parent))
     batches, validation = _feed(network, recipe, data, home)
     training = recipe.training
     trainer = Trainer(network, recipe, training.epochs * batches.per_epoch)
@@ -83,7 +85,7 @@ def _keep_best(checkpoint: Checkpoint, network: Network, figures: metrics.Figure
 def _open_run(recipe: Recipe, data: DataSet, run: Path) -> Checkpoint:
     if not (run / FILE_NAME).exists():
         run.mkdir(parents=True, exist_ok=True)
-        return Checkpoint(recipe, data.digest)
+        return Checkpoint(recipe, data.digest, learned_from=tuple(sorted(data.marks("train"))))
     checkpoint = load_checkpoint(run)
     if checkpoint.recipe != recipe or checkpoint.data_digest != data.digest:
         changed = "another recipe" if checkpoint.recipe != recipe else "other photos or labels"
@@ -91,13 +93,20 @@ def _open_run(recipe: Recipe, data: DataSet, run: Path) -> Checkpoint:
     return checkpoint
 
 
-def _first_network(recipe: Recipe, data: DataSet, runs: Path, fresh: bool) -> Network:
-    plan = recipe.network
+def _first_network(checkpoint: Checkpoint, data: DataSet, runs: Path) -> Network:
+    recipe, plan, fresh = checkpoint.recipe, checkpoint.recipe.network, checkpoint.state is None
     torch.manual_seed(recipe.training.seed)
     needs_weights = fresh or recipe.encoder_is_frozen  # Frozen features are found by the encoder's weights.
-    network = build_network(recipe, pretrained=needs_weights and plan.pretrained and not plan.start_from)
+    network = build_network(recipe, pretrained=needs_weights and not plan.start_from)
     if needs_weights and plan.start_from:
-        _take_over(network, recipe, load_checkpoint(runs / plan.start_from))
+        earlier = load_checkpoint(runs / plan.start_from)
+        if leaked := data.marks("val", "calibration", "test") & set(earlier.learned_from):
+            raise WoodqcError(
+                f"The run '{plan.start_from}' trained on {len(leaked)} photos that are now held out, and would flatter "
+                "every figure. Keep their splits: state them in the sheet, or add photos with `woodqc labels`."
+            )
+        _take_over(network, recipe, earlier)
+        checkpoint.learned_from = tuple(sorted({*checkpoint.learned_from, *earlier.learned_from}))
     if isinstance(network, Grader):
         counts = torch.tensor([sample.truth for sample in data["train"]]).bincount(minlength=len(recipe.labels))
         network.take_priors(counts / counts.sum())

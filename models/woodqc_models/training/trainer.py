@@ -11,7 +11,7 @@ from torch.optim import lr_scheduler, swa_utils
 
 from woodqc.errors import WoodqcError
 from woodqc_models.evaluation import metrics
-from woodqc_models.networks.build import Network
+from woodqc_models.networks.build import Network, best_device
 from woodqc_models.networks.grader import Grader
 from woodqc_models.recipe import Recipe, Training
 from woodqc_models.training.batches import Batch
@@ -22,8 +22,7 @@ class DivergedError(WoodqcError):
 
 
 def on_best_device(network: Network) -> Network:
-    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    moved: Network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    moved: Network = network.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     return moved
 
 

@@ -1,6 +1,6 @@
 """Results and tables, for people."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from rich import box
@@ -17,7 +17,7 @@ _STYLES = {"accept": "bold blue", "review": "bold yellow", "reject": "bold red",
 def show_result(result: Result) -> None:
     findings = []
     if grade := result.grade:
-        low, high = grade.range
+        low, high = grade.range or (grade.label, grade.label)
         findings.append(f"grade {grade.label}" + (f" ({low} to {high})" if low != high else ""))
     if defects := result.defects:
         shares = sorted(defects.shares.items(), key=lambda item: -item[1])
@@ -27,6 +27,11 @@ def show_result(result: Result) -> None:
     output.print(Text.assemble((outcome, _STYLES[outcome]), heading))
     for reason in [result.error.message] if result.error else result.reasons:
         output.print(f"        {printable(reason)}", style="dim")
+
+
+def show_fates(fates: Mapping[str, int]) -> None:
+    for fate, count in fates.items():
+        output.print(f"{count} photos {fate}.")
 
 
 def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 import tomli_w
 import typer
 
+from woodqc.cli import rollout
 from woodqc.cli.display import show_table
 from woodqc.cli.options import StoreOption, open_store
 from woodqc.errors import WoodqcError
@@ -22,6 +23,7 @@ from woodqc.storage.store import Store
 from woodqc.terminal import output
 
 app = typer.Typer(help="Set each inspection station's models and rules.", no_args_is_help=True)
+app.add_typer(rollout.app)
 
 _COLUMNS = ["Line", "Revision", "Applied", "Grader", "Segmenter", "Note"]
 

@@ -59,9 +59,11 @@ def show_model(model: Model) -> None:
         ("Photos", ", ".join(f"{count} {split}" for split, count in sorted(provenance.photos.items()))),
         ("Credit", manifest.source.credit),
         ("Licence", manifest.source.licence),
-        ("May decide", "no: it learned from rendered photos" if manifest.source.rendered else "yes"),
+        ("May decide", f"no. {manifest.caveat}" if manifest.caveat else "yes"),
     ]
     show_table(["Model", model.reference], facts)
-    output.print()
     checkpoint, served = (provenance.figures.get(side, {}) for side in ("checkpoint", "served"))
-    show_table(["On val", "Served", "Checkpoint"], [(name, served[name], checkpoint.get(name)) for name in served])
+    if served:
+        output.print()
+        rows = [(name, served[name], checkpoint.get(name)) for name in served]
+        show_table([f"On val, against its {provenance.figures_are_against}", "Served", "Checkpoint"], rows)

@@ -8,6 +8,7 @@ import typer
 from woodqc.cli.display import show_table
 from woodqc.cli.model import show_model
 from woodqc.cli.options import JsonOption, SplitName, training_extra
+from woodqc.errors import WoodqcError
 from woodqc.files import write_whole
 from woodqc.inspection.model import load_model
 from woodqc.inspection.subject import Subject
@@ -24,17 +25,20 @@ def train(
     recipe: Annotated[Path, typer.Argument(help="The recipe, as TOML.")],
     data: Data,
     out: Annotated[Path | None, typer.Option(help="The run's folder. Default: runs/<name>.")] = None,
+    earlier: Annotated[Path | None, typer.Option("--from", exists=True, help="A run to carry on from.")] = None,
 ) -> None:
     """Train a model. The same command carries on with a run that was stopped."""
     from woodqc_models.recipe import Recipe
 
     plan = Recipe.read(recipe)
+    if earlier:
+        plan = plan.changed({"network.start_from": str(earlier.resolve())})
     run = out or Path("runs", plan.name)
     with training_extra():
         from woodqc_models.data.dataset import read_dataset
         from woodqc_models.training import loop, search
 
-    checkpoint = (search.search if plan.search else loop.train)(plan, read_dataset(data, plan), run)
+    checkpoint = (search.search if plan.search else loop.train)(plan, read_dataset(data, plan, bool(plan.teacher)), run)
     show_table(["On val", f"Epoch {checkpoint.best_epoch}"], (checkpoint.best_figures or {}).items())
     notes.print(f"\nNext: woodqc export {run} {data}")
 
@@ -57,14 +61,13 @@ def evaluate(
     if model.suffix.lower() == ".onnx":
         loaded = load_model(model.read_bytes(), read_settings().threads)
         name, subject, predict = loaded.reference, loaded.manifest, predictions.served(loaded)
+        method = loaded.manifest.provenance.recipe
     else:
         from woodqc_models.training.checkpoint import load_checkpoint
-        from woodqc_models.training.predictor import network_predictor
 
-        checkpoint = load_checkpoint(model)
-        name, subject = checkpoint.recipe.name, checkpoint.recipe
-        predict = network_predictor(checkpoint.best_network(), subject)
-    samples = read_dataset(data, subject)[split]
+        source = load_checkpoint(model).source()
+        name, subject, predict, method = source.subject.name, source.subject, source.predict, source.method
+    samples = read_dataset(data, subject, has_teacher="teacher" in method)[split]
     columns = {column: summary.column_values(samples, column) for column in by or []}
     scores = tally.evaluate(predict, subject, samples)
     found = summary.summarise(name, split, scores, samples, columns)
@@ -82,21 +85,23 @@ def evaluate(
 
 @app.command()
 def export(
-    run: Annotated[Path, typer.Argument(exists=True, help="A run's folder.")],
-    data: Data,
-    out: Annotated[Path | None, typer.Option(dir_okay=False, help="Default: <name>.onnx in the run's folder.")] = None,
+    checkpoint: Annotated[Path, typer.Argument(exists=True, help="A run's folder, or another library's checkpoint.")],
+    data: Annotated[Path | None, typer.Argument(exists=True, help="Labelled photos, to calibrate with.")] = None,
+    describe: Annotated[Path | None, typer.Option(help="TOML with what the checkpoint does not record.")] = None,
+    out: Annotated[Path | None, typer.Option(dir_okay=False, help="Default: <name>.onnx, by the checkpoint.")] = None,
     precision: Annotated[Literal["auto", "int8", "fp32"], typer.Option(help="auto: INT8 if it passes.")] = "auto",
 ) -> None:
-    """Write a calibrated model file, if it matches its checkpoint."""
+    """Write a model file, if it matches its checkpoint."""
     with training_extra():
-        from woodqc_models.data.dataset import read_dataset
-        from woodqc_models.export import model_file
-        from woodqc_models.training.checkpoint import load_checkpoint
+        from woodqc_models.export import inputs, model_file
+        from woodqc_models.sources.recognise import is_model_file
 
-    checkpoint, threads = load_checkpoint(run), read_settings().threads
-    dataset = read_dataset(data, checkpoint.recipe)
-    content = model_file.export(checkpoint, dataset, ["int8", "fp32"] if precision == "auto" else [precision], threads)
-    target = out or (run if run.is_dir() else run.parent) / f"{checkpoint.recipe.name}.onnx"
+        source, dataset = inputs.open_inputs(checkpoint, describe, data)
+    target = out or (checkpoint if checkpoint.is_dir() else checkpoint.parent) / f"{source.subject.name}.onnx"
+    if target.exists() and not is_model_file(target):
+        raise WoodqcError(f"{target} is no woodqc model file, and would be lost. Choose another --out.")
+    threads = read_settings().threads
+    content = model_file.export(source, dataset, ["int8", "fp32"] if precision == "auto" else [precision], threads)
     with write_whole(target) as file:
         file.write(content)
     show_model(load_model(content, threads))

@@ -39,9 +39,8 @@ class Conditions(Document):
     median: Exposure
     most: Exposure
 
-    def fault(self, pixels: Pixels) -> str | None:
+    def fault(self, exposure: Exposure) -> str | None:
         """The margins are wide: this names gross faults, and leaves subtle ones to the familiarity check."""
-        exposure = measure_exposure(pixels)
         if exposure.brightness < self.least.brightness / 2:
             return "The photo is too dark. Check the lamp and the lens."
         if exposure.glare > self.most.glare + 0.1:

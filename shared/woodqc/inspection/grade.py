@@ -32,3 +32,8 @@ def grade_range(probabilities: Floats, level: float) -> tuple[int, int]:
     """The first range whose mass exceeds the calibrated level."""
     ranges = ((low, high) for low, high, mass in growing_ranges(probabilities) if mass > level)
     return next(ranges, (0, len(probabilities) - 1))
+
+
+def percentile(grade: int, counts: list[int]) -> float | None:
+    """The middle of the grade's share of `counts`. Over photos like those counted, its mean is one half."""
+    return round((sum(counts[:grade]) + counts[grade] / 2) / sum(counts), 4) if counts else None

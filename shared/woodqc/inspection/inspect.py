@@ -10,8 +10,9 @@ from PIL import Image
 
 from woodqc.errors import InspectionError
 from woodqc.inspection import pictures
+from woodqc.inspection.conditions import measure_exposure
 from woodqc.inspection.formats import check_size, digest
-from woodqc.inspection.grade import grade_range, median_grade
+from woodqc.inspection.grade import grade_range, median_grade, percentile
 from woodqc.inspection.line import LoadedLine
 from woodqc.inspection.mask import defect_shares, full_mask
 from woodqc.inspection.model import Model
@@ -72,7 +73,8 @@ def inspect(data: bytes, facts: PhotoFacts, loaded: LoadedLine, watch: Stopwatch
     defects = _defects(readings["segment"], photo, album, explain=not grade) if loaded.segmenter else None
     watch.lap("pictures")
 
-    unfamiliar = any(reading.unfamiliarity > 1 for reading in readings.values())
+    distances = [reading.unfamiliarity for reading in readings.values()]
+    unfamiliar = any((distance or 0) > 1 for distance in distances) or (None if None in distances else False)
     doubts = [reading.fault for reading in readings.values() if reading.fault]
     if unfamiliar:
         doubts.append("The photo is unfamiliar: it is unlike those that the model learned from.")
@@ -86,6 +88,7 @@ def inspect(data: bytes, facts: PhotoFacts, loaded: LoadedLine, watch: Stopwatch
         grade=grade,
         defects=defects,
         unfamiliar=unfamiliar,
+        brightness=next((each.brightness for each in readings.values() if each.brightness is not None), None),
         verdict=verdict,
         reasons=reasons,
         doubt=doubt,
@@ -97,8 +100,9 @@ class _Reading(NamedTuple):
     model: Model
     crop: Crop
     outputs: Outputs
-    unfamiliarity: float
-    fault: str | None
+    unfamiliarity: float | None = None
+    brightness: float | None = None
+    fault: str | None = None
 
 
 @dataclass(frozen=True)
@@ -115,7 +119,9 @@ class _Album:
         self.files[path] = data
         return path
 
-    def add_saliency(self, reading: _Reading) -> str:
+    def add_saliency(self, reading: _Reading) -> str | None:
+        if "saliency" not in reading.outputs:
+            return None
         return self.add("saliency", pictures.saliency(self.base, reading.outputs["saliency"], reading.crop))
 
 
@@ -123,18 +129,24 @@ def _read(photo: Photo, model: Model, loaded: LoadedLine) -> _Reading:
     view, calibration = loaded.view(model), model.manifest.calibration
     pixels = photo.pixels(view)
     outputs = model.graph.run(pixels)
+    if calibration is None:
+        return _Reading(model, view.crop, outputs)
     unfamiliarity = round(calibration.familiarity.unfamiliarity(outputs["embedding"]), 4)
-    return _Reading(model, view.crop, outputs, unfamiliarity, calibration.conditions.fault(pixels))
+    exposure, usual = measure_exposure(pixels), calibration.conditions
+    brightness = round(exposure.brightness / max(usual.median.brightness, 1 / 255), 3)
+    return _Reading(model, view.crop, outputs, unfamiliarity, brightness, usual.fault(exposure))
 
 
 def _grade(reading: _Reading, album: _Album) -> Grade:
     manifest, probabilities = reading.model.manifest, reading.outputs["probabilities"]
-    low, high = grade_range(probabilities, manifest.calibration.range_level)
+    ends = None if manifest.range_level is None else grade_range(probabilities, manifest.range_level)
+    grade, latent = median_grade(probabilities), reading.outputs.get("latent")
     return Grade(
-        label=manifest.labels[median_grade(probabilities)],
-        range=(manifest.labels[low], manifest.labels[high]),
+        label=manifest.labels[grade],
+        range=ends and (manifest.labels[ends[0]], manifest.labels[ends[1]]),
         probabilities={label: round(float(p), 8) for label, p in zip(manifest.labels, probabilities, strict=True)},
-        latent=round(float(reading.outputs["latent"]), 5),
+        percentile=percentile(grade, manifest.calibration.grade_counts) if manifest.calibration else None,
+        latent=None if latent is None else round(float(latent), 5),
         saliency=album.add_saliency(reading),
         model=reading.model.reference,
         unfamiliarity=reading.unfamiliarity,

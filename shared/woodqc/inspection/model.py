@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from woodqc.documents import explain
 from woodqc.errors import WoodqcError
 from woodqc.inspection.manifest import FORMAT_VERSION, METADATA_KEY, Manifest
-from woodqc.inspection.runtime import OUTPUTS, Graph
+from woodqc.inspection.runtime import ANSWER, Graph
 
 # Rounding moves an answer by far less than this share of its size, and overflowing INT8 sums by far more.
 _TOLERANCE = 0.02
@@ -45,7 +45,7 @@ def load_model(data: bytes, threads: int) -> Model:
         raise
     except Exception as error:  # onnxruntime's errors share no narrower base.
         raise ModelError(f"The model file is damaged, or is not ONNX ({error}). Export it again.") from error
-    for name in OUTPUTS[manifest.task]:
+    for name in dict.fromkeys([ANSWER[manifest.task], "embedding", *answer]):
         if not _agree(answer.get(name, []), manifest.known_answer.get(name, [])):
             raise ModelError(
                 f"The model '{manifest.name}' computes a wrong '{name}' for its test pattern on this machine. "

@@ -6,6 +6,7 @@ import struct
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +42,11 @@ class Photo:
     def pixels(self, view: View) -> Pixels:
         """A model's input: height x width x RGB."""
         box = view.crop.box(self.image.size)
-        return np.asarray(self.image.resize(view.size, Image.Resampling.BILINEAR, box))
+        if view.resize == "fast":
+            return np.asarray(self.image.resize(view.size, Image.Resampling.BILINEAR, box))
+        if view.resize == "opencv":
+            return _sampled(np.asarray(self.image.crop(box)), view.size)
+        return np.asarray(self.image.crop(box).resize(view.size, Image.Resampling[view.resize.upper()]))
 
 
 def decode(data: bytes, views: Sequence[View]) -> Photo:
@@ -64,12 +69,23 @@ def _decode(image: Image.Image, needed: Size) -> Photo:
         size, needed = size[::-1], needed[::-1]
     profile = image.info.get("icc_profile")
 
-    image.draft(None, needed)
+    if min(image.width // needed[0], image.height // needed[1]) > 1:
+        image.draft(None, needed)
     image = _eight_bit(image)
     if (factor := min(image.width // needed[0], image.height // needed[1])) > 1:
         image = image.reduce(factor)
     image = _srgb(image, profile)
     return Photo(size, image.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else image)
+
+
+def _sampled(pixels: NDArray[Any], size: Size) -> Pixels:
+    """Bilinear between the four nearest pixels alone, as OpenCV has it. Pillow would average all that it skips."""
+    for axis, length in enumerate(size[::-1]):
+        last = pixels.shape[axis] - 1
+        places = np.clip((np.arange(length) + 0.5) * (last + 1) / length - 0.5, 0, last)
+        near, weight = places.astype(np.intp), np.float32(places % 1).reshape(-1, *[1] * (2 - axis))
+        pixels = pixels.take(near, axis) * (1 - weight) + pixels.take(np.minimum(near + 1, last), axis) * weight
+    return (pixels + 0.5).astype(np.uint8)
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:

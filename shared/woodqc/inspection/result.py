@@ -38,12 +38,15 @@ class PhotoFacts(_Part):
 
 class Grade(_Part):
     label: str
-    range: tuple[str, str]
+    range: tuple[str, str] | None
+    """Here and below, None is what this model cannot give, or was not calibrated for."""
     probabilities: dict[str, float]
-    latent: float
-    saliency: str
+    percentile: float | None = None
+    """Where the grade stands among those of the model's own photos, from 0 to 1."""
+    latent: float | None
+    saliency: str | None
     model: str
-    unfamiliarity: float
+    unfamiliarity: float | None
 
 
 class Defects(_Part):
@@ -57,7 +60,7 @@ class Defects(_Part):
     saliency: str | None
     """Only on a line with no grader."""
     model: str
-    unfamiliarity: float
+    unfamiliarity: float | None
 
 
 class Failure(_Part):
@@ -75,6 +78,8 @@ class Result(_Part):
     grade: Grade | None = None
     defects: Defects | None = None
     unfamiliar: bool | None = None
+    brightness: float | None = None
+    """As a multiple of the median among the model's own photos."""
     verdict: Verdict | None = None
     reasons: tuple[str, ...] = ()
     doubt: float | None = None

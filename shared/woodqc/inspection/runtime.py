@@ -10,10 +10,8 @@ from woodqc.inspection.photo import Pixels
 from woodqc.inspection.view import Size
 
 INPUT = "pixels"
-OUTPUTS = {
-    "grade": ["probabilities", "latent", "saliency", "embedding"],
-    "segment": ["scores", "saliency", "embedding"],
-}
+ANSWER = {"grade": "probabilities", "segment": "scores"}
+"""The output that each task needs. A graph also gives `embedding` and, where it can, `latent` and `saliency`."""
 
 Outputs = dict[str, Floats]
 """One photo's outputs by name, without the batch axis."""

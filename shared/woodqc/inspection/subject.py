@@ -15,7 +15,7 @@ Task = Literal["grade", "segment"]
 _PAPER_SEVERITY = {"Rot": 2.0, "Ingrowth/Crack": 1.0}
 
 
-class Source(Document):
+class Origin(Document):
     """Where the training photos came from."""
 
     credit: str = ""
@@ -43,23 +43,33 @@ class Subject(Document):
     """Grades in their order, or classes by mask id."""
     background: Label | None = None
     """The class of all that is not wood, if the masks have one."""
+    sound: Label | None = None
+    """The class of sound wood, if not the first that is no background."""
     unscored: tuple[Label, ...] = ()
     """Classes too rare to count in the mean IoU."""
     severity: dict[Label, NonNegativeFloat] | None = None
     """The weight of each class's F1 in the ModelScore, if not the rot paper's."""
     masks: Masks = Masks()
     view: View
-    source: Source = Source()
+    source: Origin = Origin()
 
     @model_validator(mode="after")
     def _labels_agree(self) -> Self:
         if len({label.casefold() for label in self.labels}) < len(self.labels):
             raise ValueError(f"labels must differ from each other: {listed(self.labels)}")
-        named = [label for label in (self.background, *self.unscored, *(self.severity or ())) if label is not None]
+        named = [
+            label
+            for label in (self.background, self.sound, *self.unscored, *(self.severity or ()))
+            if label is not None
+        ]
         if self.task == "grade" and (named or self.masks != Masks()):
-            raise ValueError("`background`, `unscored`, `severity` and [masks] are for segmenters; remove them")
+            raise ValueError(
+                "`background`, `sound`, `unscored`, `severity` and [masks] are for segmenters; remove them"
+            )
         if unknown := [label for label in named if label not in self.labels]:
             raise ValueError(f"unknown label {listed(unknown)}; choose from {listed(self.labels)}")
+        if self.sound and self.sound == self.background:
+            raise ValueError("`sound` and `background` must be two classes")
         if self.task == "segment" and not self.scored_ids:
             raise ValueError("labels must name sound wood, and after it at least one defect that is scored")
         return self
@@ -89,7 +99,8 @@ class Subject(Document):
     @property
     def wood_ids(self) -> list[int]:
         """Sound wood, and then the defects."""
-        return [index for index, label in enumerate(self.labels) if label != self.background]
+        wood = [index for index, label in enumerate(self.labels) if label != self.background]
+        return sorted(wood, key=lambda index: self.labels[index] != self.sound)
 
     @property
     def defect_ids(self) -> list[int]:
@@ -98,7 +109,7 @@ class Subject(Document):
     @property
     def outside_id(self) -> int:
         """What a mask holds outside the crop: background, or else sound wood."""
-        return 0 if self.background is None else self.labels.index(self.background)
+        return self.wood_ids[0] if self.background is None else self.labels.index(self.background)
 
     @property
     def unscored_ids(self) -> list[int]:

@@ -27,9 +27,9 @@ def decide(loaded: LoadedLine, grade: Grade | None, defects: Defects | None, dou
     if doubts:
         return Finding("review", tuple(dict.fromkeys(doubts)), 1.0)
     found = apply_rules(loaded.line.rules, grade, defects)
-    if not loaded.demonstration and any(model.manifest.source.rendered for model in loaded.models):
-        caveat = "This line's model learned from rendered photos, so it may not decide on real wood."
-        return Finding("review", (caveat, *found.reasons), found.doubt or 0.0)
+    caveats = dict.fromkeys(filter(None, (model.manifest.caveat for model in loaded.models)))
+    if caveats and not loaded.demonstration:
+        return Finding("review", (*caveats, *found.reasons), found.doubt or 0.0)
     return found
 
 
@@ -50,7 +50,7 @@ def apply_rules(rules: Rules, grade: Grade | None, defects: Defects | None) -> F
 def _grade_finding(run: GradeRun, grade: Grade) -> Finding:
     labels = list(grade.probabilities)
     accepted = labels[labels.index(run.lowest) : labels.index(run.highest) + 1]
-    low, high = grade.range
+    low, high = grade.range or (grade.label, grade.label)
     inside = [label in accepted for label in labels[labels.index(low) : labels.index(high) + 1]]
     found = f"Grade {grade.label}" if low == high else f"Grade {grade.label} (range {low} to {high})"
     wanted = f"the accepted grades, {run.lowest} to {run.highest}"

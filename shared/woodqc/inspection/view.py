@@ -1,7 +1,8 @@
 """The part of a photo that a model looks at, and at what size."""
 
 import math
-from typing import Self
+import sys
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -11,6 +12,8 @@ Size = tuple[int, int]
 """Width and height, in pixels."""
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels."""
+Resize = Literal["fast", "nearest", "bilinear", "bicubic", "opencv"]
+"""`fast` is bilinear, from a photo that was reduced while it was decoded. The others start from all its pixels."""
 
 
 class Crop(Document):
@@ -41,6 +44,7 @@ class View(Document):
     width: int = Field(ge=32, le=4096)
     height: int = Field(ge=32, le=4096)
     crop: Crop = Crop()
+    resize: Resize = "fast"
 
     @property
     def size(self) -> Size:
@@ -49,6 +53,8 @@ class View(Document):
     @property
     def photo_size(self) -> Size:
         """The smallest whole photo that fills this view without being enlarged."""
+        if self.resize != "fast":
+            return sys.maxsize, sys.maxsize
         return (
             math.ceil(self.width / (self.crop.right - self.crop.left)),
             math.ceil(self.height / (self.crop.bottom - self.crop.top)),

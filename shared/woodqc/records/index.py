@@ -6,7 +6,7 @@ documents, however many results there are. A node's key is the start of a UTC ti
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -41,6 +41,17 @@ def read_node(store: Store, line: str, key: str) -> Node:
 
 def item_rows(store: Store, line: str, item: str) -> list[Row]:
     return [row for row in load(store, _item_path(line, item), Node)[0].rows if row.item == item]
+
+
+def newest_rows(
+    store: Store, line: str, until: datetime | None = None, having: Sequence[str] = ("photos",), key: str = ROOT
+) -> Iterator[Row]:
+    """Newest first, from the parts of the tree that count any of `having`."""
+    node = read_node(store, line, key)
+    yield from (row for row in node.rows if not until or row.received_at < until)
+    for child_key, child in sorted(node.children.items(), reverse=True):
+        if any(name in child.tally.counts for name in having) and not (until and until <= span(child_key)[0]):
+            yield from newest_rows(store, line, until, having, child_key)
 
 
 def span(key: str) -> tuple[datetime, datetime]:

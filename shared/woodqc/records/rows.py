@@ -24,6 +24,8 @@ class Row(BaseModel):
     grade: str | None = None
     grade_rank: int | None = None
     shares: dict[str, float] | None = None
+    signs: dict[str, float] = {}
+    """Of drift: `unfamiliar`, `brightness` and `percentile`, as far as the models give them."""
     review: Review | None = None
     review_count: int = 0
 
@@ -48,6 +50,7 @@ class Row(BaseModel):
 
 def row_of(result: Result, reviews: list[Review]) -> Row:
     grade = result.grade
+    signs = {"unfamiliar": result.unfamiliar, "brightness": result.brightness, "percentile": grade and grade.percentile}
     return Row(
         **result.model_dump(include={"received_at", "inspected_at", "line_revision", "item", "verdict"}),
         name=result.photo.name,
@@ -57,6 +60,7 @@ def row_of(result: Result, reviews: list[Review]) -> Row:
         grade=grade.label if grade else None,
         grade_rank=list(grade.probabilities).index(grade.label) if grade else None,
         shares={label: round(share, 7) for label, share in result.defects.shares.items()} if result.defects else None,
+        signs={name: value for name, value in signs.items() if value is not None},
         review=reviews[-1] if reviews else None,
         review_count=len(reviews),
     )
@@ -70,8 +74,13 @@ class Tally(BaseModel):
     """Each grade's place in the grader's order."""
     shares: dict[str, float] = {}
     """Summed over the measured photos."""
+    signs: dict[str, float] = {}
+    """Each summed over the photos that are counted as `with` it."""
     worst_doubt: float = 0
     """Among the pending."""
+
+    def mean(self, sign: str) -> float | None:
+        return self.signs[sign] / self.counts[f"with {sign}"] if sign in self.signs else None
 
 
 def tally_rows(rows: Iterable[Row]) -> Tally:
@@ -81,6 +90,7 @@ def tally_rows(rows: Iterable[Row]) -> Tally:
             grades={row.grade: 1} if row.grade else {},
             ranks={row.grade: row.grade_rank or 0} if row.grade else {},
             shares=row.shares or {},
+            signs=row.signs,
             worst_doubt=row.doubt * row.is_pending,
         )
         for row in rows
@@ -95,14 +105,15 @@ def add_up(tallies: Iterable[Tally]) -> Tally:
         counts.update(tally.counts)
         grades.update(tally.grades)
         total.ranks |= tally.ranks
-        for label, share in tally.shares.items():
-            total.shares[label] = total.shares.get(label, 0) + share
+        for sums, values in ((total.shares, tally.shares), (total.signs, tally.signs)):
+            for name, value in values.items():
+                sums[name] = sums.get(name, 0) + value
         total.worst_doubt = max(total.worst_doubt, tally.worst_doubt)
     return total.model_copy(update={"counts": dict(counts), "grades": dict(grades)})
 
 
 def _counted_as(row: Row) -> Iterator[str]:
-    yield from ("photos", row.outcome)
+    yield from ("photos", row.outcome, *(f"with {sign}" for sign in row.signs))
     if row.is_pending:
         yield "pending"
     if row.shares is not None:

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from woodqc.errors import WoodqcError
+from woodqc.records import drift
 from woodqc.records.index import ROOT, read_node, span
 from woodqc.records.rows import Tally, add_up, tally_rows
 from woodqc.storage.access import overlapped
@@ -30,6 +31,9 @@ class Figures(BaseModel):
     reject_rate: float | None = Field(description="Of the photos that did not fail.")
     review_rate: float | None
     agreement: float | None = Field(description="agreed / (agreed + corrected)")
+    unfamiliar_rate: float | None
+    brightness: float | None = Field(description="The mean, as a multiple of the median among the model's own photos.")
+    grade_percentile: float | None = Field(description="The mean. For a grade mix like the model's own, it is 0.5.")
     grades: dict[str, int] = Field(description="The model's, in its order.")
     shares: dict[str, float] = Field(description="Each defect's mean share.")
 
@@ -41,6 +45,7 @@ class Statistics(BaseModel):
     step: Literal["hour", "day"]
     total: Figures
     periods: list[Figures]
+    drift: list[str] = Field(description="How the last photos before `until` have moved from the model's own.")
 
 
 def statistics(
@@ -84,6 +89,7 @@ def statistics(
         step="hour" if by_hour else "day",
         total=_figures(since.astimezone(zone), total, total),
         periods=[_figures(start.astimezone(zone), tally, total) for start, tally in sums.items()],
+        drift=drift.notices(drift.latest_rows(store, line, until)) if total.counts else [],
     )
 
 
@@ -104,6 +110,9 @@ def _figures(start: datetime, tally: Tally, total: Tally) -> Figures:
         reject_rate=counts["reject"] / judged if judged else None,
         review_rate=counts["review"] / judged if judged else None,
         agreement=counts["agreed"] / compared if compared else None,
+        unfamiliar_rate=tally.mean("unfamiliar"),
+        brightness=tally.mean("brightness"),
+        grade_percentile=tally.mean("percentile"),
         grades={label: tally.grades.get(label, 0) for label in sorted(total.grades, key=total.ranks.__getitem__)},
         shares={label: tally.shares.get(label, 0) / tally.counts.get("measured", 1) for label in total.shares},
     )

@@ -72,6 +72,14 @@ def read_photo(store: Store, upload: Upload) -> tuple[bytes, PhotoFacts] | None:
     return None
 
 
+def original(store: Store, result: Result) -> bytes | None:
+    """The very photo that a result is about, unless it was replaced or deleted."""
+    if result.photo.file and (copy := store.read(f"{RESULTS}/{result.photo.file}")):
+        return copy.data
+    photo = read_photo(store, Upload.of(result))
+    return photo[0] if photo and photo[1].is_same(result.photo) else None
+
+
 def read_result(store: Store, upload: Upload) -> tuple[Result | None, str]:
     """The result, and the ETag to replace it under. One that cannot be parsed counts as none."""
     blob = store.read(upload.result_path)

@@ -17,6 +17,7 @@ from woodqc.records import inbox
 from woodqc.records.uploads import Upload, kept_result, read_photo, read_result
 from woodqc.service.events import announcements
 from woodqc.service.lines import Lines
+from woodqc.service.shadow import Shadows
 from woodqc.stopwatch import Stopwatch
 from woodqc.storage.access import overlapped
 from woodqc.storage.store import ABSENT, RESULTS, ConflictError, Store
@@ -39,6 +40,7 @@ class Handler:
     def __init__(self, store: Store, lines: Lines, copy_photos: bool = False) -> None:
         """Where the store keeps no versions, `copy_photos` saves a photo from a later one of the same name."""
         self.store, self.lines, self._copy_photos = store, lines, copy_photos
+        self.shadows = Shadows(store)
         # More photos than cores at once would only take more memory.
         self._cores = threading.Semaphore(lines.threads)
         # An upload's request and its event arrive together. Taking turns spares the second the inference.
@@ -114,6 +116,8 @@ class Handler:
                 continue
             watch.lap("write")
             _log(written, watch)
+            if isinstance(loaded, LoadedLine):
+                self.shadows.offer(loaded, data, written)
             # A photo put back meanwhile found its old result and left it. We have just replaced that.
             if etag == ABSENT or not (now := self.store.stat(upload.path)) or now.etag == facts.etag:
                 return written

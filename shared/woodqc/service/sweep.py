@@ -17,6 +17,7 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import BaseModel, ValidationError
 
+from woodqc.records import drift
 from woodqc.records.indexer import index_all
 from woodqc.records.uploads import Upload, need
 from woodqc.service.events import upload_event
@@ -25,6 +26,9 @@ from woodqc.settings import QUEUE
 from woodqc.storage.access import overlapped
 from woodqc.storage.account import Account
 from woodqc.storage.store import SWEEP_STATE, UPLOADS, Entry
+
+_AT_WORK = timedelta(hours=12)
+"""A line with no photo for this long stands still, and its drift raises no alert."""
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +66,8 @@ class Sweep:
                 queue.send(upload_event(Upload.at(entry)))
             return missing
 
-        tails = [f"{UPLOADS}/{line}" for line in list_lines(store)]
+        lines = list_lines(store)
+        tails = [f"{UPLOADS}/{line}" for line in lines]
         seen: set[Entry] = set()
         for folder in [*tails, UPLOADS]:
             recent = self._advance(folder, state.walks.setdefault(folder, _Walk()), now)
@@ -76,6 +81,10 @@ class Sweep:
                 {"event": "sweep", "checked": len(seen), "announced": announced, "backlog": backlog, "indexed": notes}
             ),
         )
+        for line in lines:
+            rows = drift.latest_rows(store, line)
+            if (notices := drift.notices(rows)) and now - rows[0].received_at < _AT_WORK:
+                log.warning("%s", json.dumps({"event": "drift", "line": line, "message": " ".join(notices)}))
         return announced
 
     def _advance(self, folder: str, walk: _Walk, now: datetime) -> set[Entry]:

@@ -28,14 +28,10 @@ class Health(BaseModel):
 
 
 def create_app(handler: Handler, identify: Identify, poll_seconds: float) -> FastAPI:
-    # FastAPI's own documentation pages would load their scripts from a CDN.
-    app = FastAPI(title="woodqc", version="1", openapi_url="/api/openapi.json", docs_url=None, redoc_url=None)
+    app = framed_app(identify, "index.html")
     app.state.service = Service(handler, poll_seconds)
-    app.add_middleware(Gate, identify=identify)
-    app.add_exception_handler(WoodqcError, _explain)
     app.include_router(photos.router)
     app.include_router(history.router)
-    files = {path.name: path for path in _PAGE_FILES}
 
     @app.get("/api/health")
     def get_health(service: TheService, request: Request) -> Health:
@@ -43,9 +39,20 @@ def create_app(handler: Handler, identify: Identify, poll_seconds: float) -> Fas
         service.store.stat(f"{MODELS}/health")
         return Health(user=request.user, poll_seconds=service.poll_seconds)
 
+    return app
+
+
+def framed_app(identify: Identify, first_page: str) -> FastAPI:
+    """All but the routes."""
+    # FastAPI's own documentation pages would load their scripts from a CDN.
+    app = FastAPI(title="woodqc", version="1", openapi_url="/api/openapi.json", docs_url=None, redoc_url=None)
+    app.add_middleware(Gate, identify=identify)
+    app.add_exception_handler(WoodqcError, _explain)
+    files = {path.name: path for path in _PAGE_FILES}
+
     @app.get("/", include_in_schema=False)
     @app.get("/static/{name}", include_in_schema=False)
-    def get_page_file(name: str = "index.html") -> Response:
+    def get_page_file(name: str = first_page) -> Response:
         if name not in files:
             raise HTTPException(404, "There is no such file.")
         return Response(files[name].read_bytes(), media_type=_MEDIA_TYPES[files[name].suffix])

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from pydantic import BaseModel
 
-from woodqc.records import listing, report
+from woodqc.records import drift, listing, picks, report
 from woodqc.records.index import ROOT, item_rows, read_node
 from woodqc.records.items import Item, judge_item
 from woodqc.records.statistics import Statistics, statistics
@@ -43,6 +43,19 @@ def get_results(service: TheService, line: TheLine, query: Annotated[listing.Que
     return Results(
         rows=page.rows, next=page.next, pending=sum(month.tally.counts.get("pending", 0) for month in months)
     )
+
+
+@router.get("/lines/{line}/picks")
+def get_picks(service: TheService, line: TheLine) -> picks.Picks:
+    """The photos that `woodqc labels pick` chose, and that still wait for a review."""
+    return picks.read_picks(service.store, line)
+
+
+@router.get("/lines/{line}/drift")
+def get_drift(service: TheService, line: TheLine) -> list[str]:
+    """How the last 200 photos have moved from the model's own, in plain words. Empty if they have not."""
+    service.catch_up()
+    return drift.notices(drift.latest_rows(service.store, line))
 
 
 @router.get("/lines/{line}/item")

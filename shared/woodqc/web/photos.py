@@ -15,8 +15,9 @@ from woodqc.inspection.result import Result, Verdict
 from woodqc.inspection.rules import Rules
 from woodqc.inspection.verdict import apply_rules
 from woodqc.inspection.view import View
+from woodqc.records import picks
 from woodqc.records.reviews import Opinion, Review, add_review, read_reviews
-from woodqc.records.uploads import Upload, find_result, read_photo
+from woodqc.records.uploads import Upload, find_result, original
 from woodqc.storage.store import RESULTS, ConflictError
 from woodqc.web.context import Service, TheLine, TheResult, TheService
 
@@ -94,7 +95,10 @@ def get_result(service: TheService, result: TheResult) -> Detail:
 @router.post("/lines/{line}/reviews")
 def review_photo(service: TheService, result: TheResult, sha256: str, opinion: Opinion, request: Request) -> Review:
     """Record a person's word on a photo. `sha256` is required, so that it cannot land on a later photo."""
-    return add_review(service.store, result, opinion, request.user, datetime.now(UTC))
+    review = add_review(service.store, result, opinion, request.user, datetime.now(UTC))
+    if review.grade or (review.verdict and not result.grade):
+        picks.strike(service.store, result.line, [sha256])
+    return review
 
 
 @router.get("/pictures", response_class=Response)
@@ -124,10 +128,8 @@ def get_photo(service: TheService, result: TheResult, request: Request) -> Respo
 def _original(service: Service, result: Result) -> bytes:
     if result.status == "failed":
         raise WoodqcError("This file failed as a photo, so it cannot be shown.")
-    if result.photo.file and (copy := service.store.read(f"{RESULTS}/{result.photo.file}")):
-        return copy.data
-    if (photo := read_photo(service.store, Upload.of(result))) and photo[1].is_same(result.photo):
-        return photo[0]
+    if data := original(service.store, result):
+        return data
     raise HTTPException(404, "The photo was replaced or deleted. On Azure it is among the blob's earlier versions.")
 
 

@@ -3,10 +3,11 @@
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import uvicorn
+from fastapi import FastAPI
 
 from woodqc.errors import WoodqcError
 from woodqc.service.handler import Handler
@@ -17,12 +18,15 @@ _POLL_SECONDS = 0.2
 _SHORTEST_PASSWORD = 12
 
 
-@contextmanager
 def running(
     handler: Handler, host: str, port: int, password: str | None = None, certificate: Path | None = None
-) -> Iterator[str]:
+) -> AbstractContextManager[str]:
+    return hosting(create_app(handler, _identify(host, password), _POLL_SECONDS), host, port, certificate)
+
+
+@contextmanager
+def hosting(app: FastAPI, host: str, port: int, certificate: Path | None = None) -> Iterator[str]:
     """Gives the page's address. Port 0 takes any that is free."""
-    app = create_app(handler, _identify(host, password), _POLL_SECONDS)
     config = uvicorn.Config(
         app,
         http="h11",

@@ -47,3 +47,10 @@ export async function attempt(action) {
     say("#fault", error.message);
   }
 }
+
+export function pressHotkey(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.repeat || event.target.matches("input, select")) return;
+  const scope = $("dialog[open]") ?? $("main");
+  const key = CSS.escape(event.key === "=" ? "+" : event.key.toLowerCase());
+  [...scope.querySelectorAll(`[data-hotkey="${key}"]`)].find((button) => button.offsetParent)?.click();
+}

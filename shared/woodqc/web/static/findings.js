@@ -17,14 +17,15 @@ export function verdictBanner({ result, reviews }) {
 export function gradePanel({ result: { grade, unfamiliar }, reviews, verdict_by_grade: verdicts }, review) {
   // Keys that look like numbers come first in an object, so the order is taken from the list.
   const labels = verdicts.map(([label]) => label);
-  const [low, high] = grade.range;
+  const [low, high] = grade.range ?? [];
+  const range = grade.range ? `90% range: ${low === high ? low : `${low} to ${high}`}` : "range not measured";
   const peak = Math.max(...Object.values(grade.probabilities));
   const bars = verdicts.map(([label, verdict], rank) => {
     const chance = grade.probabilities[label];
     const decides = verdict !== "review" && !unfamiliar;
     return h("button", {
         type: "button",
-        className: labels.indexOf(low) <= rank && rank <= labels.indexOf(high) ? "in-range" : "",
+        className: grade.range && labels.indexOf(low) <= rank && rank <= labels.indexOf(high) ? "in-range" : "",
         "data-key": `grade ${label}`,
         "aria-label": `Grade ${label}, ${percent(chance)} likely${decides ? `, ${verdict}` : ""}`,
         "aria-pressed": reviews.at(-1)?.grade === label,
@@ -37,7 +38,7 @@ export function gradePanel({ result: { grade, unfamiliar }, reviews, verdict_by_
     );
   });
   return h("section", { className: "card" },
-    h("h3", {}, "Grade ", h("strong", {}, grade.label), h("span", {}, `90% range: ${low === high ? low : `${low} to ${high}`}`)),
+    h("h3", {}, "Grade ", h("strong", {}, grade.label), h("span", {}, range)),
     h("div", { className: "grades" }, bars),
     h("p", { className: "hint" }, "Chances in percent. Touch a grade to confirm or correct it."),
   );

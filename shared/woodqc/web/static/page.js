@@ -2,15 +2,16 @@
 
 import { get, sendPhoto } from "./api.js";
 import { takePhoto } from "./camera.js";
-import { $, attempt, empty, fill, h, say } from "./dom.js";
+import { $, attempt, empty, fill, h, pressHotkey, say } from "./dom.js";
 import { history as historyView } from "./history.js";
 import { live } from "./live.js";
-import { review } from "./review.js";
+import { label, review } from "./review.js";
 
-const VIEWS = { "#live": live, "#review": review, "#history": historyView };
+const VIEWS = { "#live": live, "#review": review, "#label": label, "#history": historyView };
 const RETRY_SECONDS = 2;
 const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
-let view = null;
+const DRIFT_MILLISECONDS = 30_000;
+let [view, driftDue] = [null, 0];
 
 function open(hash = location.hash) {
   const line = $("#line").value;
@@ -19,6 +20,7 @@ function open(hash = location.hash) {
   history.replaceState(null, "", `?${new URLSearchParams({ line })}${hash}`);
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === hash ? "page" : null;
   say("#fault", "");
+  driftDue = 0;
   view = VIEWS[hash](line);
   fill($("main"), view.element);
   view.refresh?.().catch(() => {}); // The next round of `keepUp` reports it.
@@ -34,12 +36,21 @@ async function start() {
   return lines.length ? health.poll_seconds : null;
 }
 
+async function showDrift() {
+  if (Date.now() < driftDue) return;
+  driftDue = Date.now() + DRIFT_MILLISECONDS;
+  const line = $("#line").value;
+  const notices = await get(`lines/${line}/drift`);
+  // The history shows the drift of its own period.
+  if (line === $("#line").value) say("#drift", location.hash === "#history" ? "" : notices.join("\n"));
+}
+
 async function keepUp() {
   let seconds = null;
   for (;;) {
     try {
       if (!seconds) seconds = await start();
-      else if (!document.hidden) await view.refresh?.();
+      else if (!document.hidden) await Promise.all([view.refresh?.(), showDrift()]);
       say("#offline", "");
     } catch (error) {
       say("#offline", `What is shown may be out of date. ${error.message}`);
@@ -80,10 +91,5 @@ document.ondrop = (event) => {
 };
 document.addEventListener("pending", ({ detail }) => say("#pending", detail || ""));
 new MutationObserver(() => $("#notice").getAnimations().forEach((fade) => (fade.currentTime = 0))).observe($("#notice"), { childList: true });
-document.onkeydown = (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.repeat || event.target.matches("input, select")) return;
-  const scope = $("dialog[open]") ?? $("main");
-  const key = CSS.escape(event.key === "=" ? "+" : event.key.toLowerCase());
-  [...scope.querySelectorAll(`[data-hotkey="${key}"]`)].find((button) => button.offsetParent)?.click();
-};
+document.onkeydown = pressHotkey;
 keepUp();

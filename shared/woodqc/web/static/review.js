@@ -1,11 +1,27 @@
-// Review: the photos that wait for a person, worst doubt first. Deciding one brings the next.
+// Two queues of photos that wait for a person. Deciding one brings the next.
 
-import { getDetail, listResults } from "./api.js";
+import { get, getDetail, listResults } from "./api.js";
 import { attempt, empty, fill, h } from "./dom.js";
 import { inspection } from "./inspection.js";
 
-export function review(line) {
-  const photo = inspection(line, (opinion) => opinion.verdict && refresh());
+// Those that the models could not decide, worst doubt first.
+export const review = (line) =>
+  worklist(line, {
+    list: () => listResults(line, { pending: true, limit: 30 }),
+    why: (row) => `doubt ${Math.round(100 * row.doubt)}`,
+    none: ["Nothing waits for review", "Photos that the models are unsure of appear here."],
+  });
+
+// Those that the next model would learn most from.
+export const label = (line) =>
+  worklist(line, {
+    list: async () => ({ rows: (await get(`lines/${line}/picks`)).rows.slice(0, 30) }),
+    why: (row) => row.why,
+    none: ["Nothing waits for a label", "“woodqc labels pick” chooses the photos that appear here."],
+  });
+
+function worklist(line, { list, why, none }) {
+  const photo = inspection(line, () => refresh());
   const [body, queue] = [h("div"), h("div", { className: "recent" })];
   const skip = h("button", { type: "button", "data-hotkey": "n", onclick: () => attempt(next) }, "Skip");
   const bar = h("div", { className: "strip", hidden: true }, skip, queue);
@@ -27,15 +43,15 @@ export function review(line) {
     bar.hidden = !rows.length;
     fill(queue, rows.map((row) =>
       h("button", { type: "button", "data-key": row.sha256 + row.name, "aria-pressed": same(row, current), onclick: () => attempt(() => choose(row)) },
-        h("b", {}, `doubt ${Math.round(100 * row.doubt)}`), h("span", { className: "name" }, row.name)),
+        h("b", {}, why(row)), h("span", { className: "name" }, row.name)),
     ));
-    if (!rows.length) fill(body, empty("Nothing waits for review", "Photos that the models are unsure of appear here."));
+    if (!rows.length) fill(body, empty(...none));
   }
 
   // The photo on show stays while it waits, even if worse ones arrive.
   async function refresh() {
     const turn = ++latest;
-    const page = await listResults(line, { pending: true, limit: 30 });
+    const page = await list();
     const isCrowdedOut = current && page.next && !page.rows.some((row) => same(row, current)) && (await stillWaits());
     if (turn !== latest) return;
     rows = isCrowdedOut ? [current, ...page.rows] : page.rows;

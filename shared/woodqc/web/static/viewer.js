@@ -7,18 +7,20 @@ const MOST_ZOOM = 12;
 let wanted = "Defects"; // The choice holds from photo to photo.
 
 export function viewer({ line, photo, grade, defects }) {
-  const picture = (path) => url("pictures", { path });
-  const saliency = picture(grade?.saliency ?? defects.saliency);
+  const picture = (path) => path && url("pictures", { path });
+  const saliency = picture(grade?.saliency ?? defects?.saliency);
   const base = h("img", { src: url(`lines/${line}/photo`, photoQuery(photo)), alt: `Photo ${photo.name}` });
   const gone = h("p", { className: "gone", hidden: true }, "The photo itself is gone. This is its stored picture.");
   const fallBack = () => {
-    base.src = defects ? picture(defects.overlay) : saliency;
+    const stored = picture(defects?.overlay) ?? saliency;
+    if (stored) base.src = stored;
+    else gone.textContent = "The photo is gone.";
     gone.hidden = false;
   };
   base.addEventListener("error", fallBack, { once: true });
 
   const sources = { Photo: null, Defects: defects && url(`lines/${line}/mask-layer`, photoQuery(photo)), Saliency: saliency };
-  const names = Object.keys(sources).filter((name) => defects || name !== "Defects");
+  const names = Object.keys(sources).filter((name) => name === "Photo" || sources[name]);
   const layer = h("img", { alt: "", className: "layer" });
   const sheet = h("div", { className: "sheet" }, base, layer);
   const stage = h("div", { className: "stage", tabIndex: 0, role: "group", "aria-label": "Photo. Arrow keys move it." }, sheet, gone);

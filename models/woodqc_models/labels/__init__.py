@@ -1,0 +1,1 @@
+"""From reviews, Label Studio and choices on the page to versions of a data set."""

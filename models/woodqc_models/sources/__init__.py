@@ -1,0 +1,1 @@
+"""Checkpoints that other libraries wrote: one module for each."""
