@@ -6,6 +6,7 @@ Both are folders with a labels.csv; docs/model-card.md names the data sets. Exit
 """
 
 import base64
+import math
 import os
 import subprocess
 import sys
@@ -13,10 +14,14 @@ import tempfile
 import time
 from pathlib import Path
 
+from PIL import Image, ImageEnhance
+
 from tests.harness.azurite import Azurite, account_at
 from tests.harness.host import run_host
 from woodqc.inspection.inspect import Inspection
 from woodqc.inspection.result import Result
+from woodqc.records import drift
+from woodqc.records.rows import row_of, tally_rows
 from woodqc.records.uploads import Upload, read_result
 from woodqc.service.events import upload_event
 from woodqc.service.revisions import apply_line, publish_starter
@@ -71,10 +76,24 @@ def unfamiliar_share(results):
     return sum(result.unfamiliar and result.verdict == "review" for result in results) / len(results)
 
 
+def first_notice(results):
+    """After how many of these photos, taken in order, a drift notice first shows."""
+    rows = [row_of(result, []) for result in results]
+    windows = ((count, rows[max(count - drift.WINDOW, 0) : count]) for count in range(1, len(rows) + 1))
+    return next((count for count, window in windows if drift.notices(tally_rows(window))), math.inf)
+
+
+def darkened(photos, folder):
+    folder.mkdir()
+    for photo in photos:
+        ImageEnhance.Brightness(Image.open(photo)).enhance(2 / 3).save(folder / photo.name, quality=95)
+    return [folder]
+
+
 def main(boards, leaves):
     subjects = [model.manifest for model in load_starter("boards", threads=1).models]
     samples = [read_dataset(boards, subject)["test"] for subject in subjects]
-    photos = [sample.photo for sample in samples[0]]
+    photos = sorted(sample.photo for sample in samples[0])  # In the order in which they were taken.
     with tempfile.TemporaryDirectory() as folder:
         stored, out = through_function(photos, folder), Path(folder, "out")
         local = through_command(photos, out)
@@ -84,6 +103,7 @@ def main(boards, leaves):
             and (out / result.defects.mask).read_bytes() == other.pictures[other.result.defects.mask]
             for result in local
         )
+        dim = through_command(darkened(photos[: drift.WINDOW], Path(folder, "dim")), out)
         foreign = through_command([leaves / "images"], out)
     grades, masks = (scored(stored, *pair) for pair in zip(samples, subjects, strict=True))
 
@@ -93,6 +113,13 @@ def main(boards, leaves):
         ("Coverage of the 90% ranges", grades["range_coverage"], 0.87, 1),
         (f"Same grade and mask from `woodqc inspect`, of {len(photos)}", same / len(photos), 1, 1),
         (f"Leaves sent to review as unfamiliar, of {len(foreign)}", unfamiliar_share(foreign), 0.99, 1),
+        (
+            "Ordinary photos that pass with no drift notice",
+            min(first_notice(local) - 1, len(local)),
+            len(local),
+            len(local),
+        ),
+        ("Darkened photos after them until one shows", first_notice(local + dim) - len(local), 1, 200),
         ("Boards sent to review as unfamiliar", unfamiliar_share(local), 0, 0.03),
     ]
     for name, value, least, most in targets:

@@ -144,7 +144,7 @@ class Recipe(Subject):
         """TOML reads `training.seed = [0, 1]` as a table within a table."""
         if not isinstance(table, dict):
             return table
-        flat = {}
+        flat: dict[str, Any] = {}
         for key, value in table.items():
             inner = cls._dotted(value)
             flat |= {f"{key}.{name}": row for name, row in inner.items()} if isinstance(inner, dict) else {key: value}

@@ -9,7 +9,7 @@ from tests.conftest import with_line
 from tests.harness.photos import saved, stock
 from woodqc.inspection.grade import percentile
 from woodqc.records import drift, index
-from woodqc.records.rows import Row
+from woodqc.records.rows import Row, tally_rows
 from woodqc.service.sweep import Sweep
 
 USUAL = {"unfamiliar": 0, "brightness": 1, "percentile": 0.5}
@@ -32,12 +32,12 @@ def rows(count, until, **signs):
 def test_each_sign_raises_its_notice_within_200_photos_and_it_passes_again(folder, signs, said):
     times = [datetime(2027, 1, day, tzinfo=UTC) for day in (2, 3, 4)]
     index.insert(folder, "line", [*rows(300, times[0]), *rows(130, times[1], **signs), *rows(200, times[2])])
-    before, (during,), after = (drift.notices(drift.latest_rows(folder, "line", until)) for until in times)
-    assert (before, said in during, after) == ([], True, [])
+    before, (during,), after = (drift.line_notices(folder, "line", until) for until in times)
+    assert (before, said in during, "last 200 photos" in during, after) == ([], True, True, [])
 
 
 def test_a_few_photos_raise_none():
-    assert drift.notices(rows(99, datetime.now(UTC), brightness=0.1)) == []
+    assert drift.notices(tally_rows(rows(99, datetime.now(UTC), brightness=0.1))) == []
 
 
 def test_the_percentile_s_mean_over_the_model_s_own_grades_is_a_half():

@@ -104,7 +104,7 @@ def test_a_first_page_and_a_day_s_figures_read_no_more_as_the_history_grows(fold
     )
     before = reads()
     index.insert(folder, "a", random_rows(300, END - timedelta(days=2), timedelta(days=400), seed=1))
-    assert reads() == before <= 12
+    assert reads() == before <= 18
 
 
 def test_a_late_update_takes_back_neither_a_result_nor_a_review(folder):

@@ -111,7 +111,8 @@ def test_a_new_photo_takes_five_storage_calls_whether_announced_or_handed_over(h
     def counted(name, method):
         return lambda *arguments, **options: calls.append(name) or method(*arguments, **options)
 
-    handler.lines.get("stocks")
+    send(handler, stock_jpeg(), Upload("stocks/first.jpg"))
+    handler.shadows.wait()
     store.write(PHOTO.path, stock_jpeg())
     calls = []
     for name in ("read", "write", "entries"):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from skimage import morphology
+from skimage.morphology import remove_small_holes, remove_small_objects
 
 from woodqc.errors import WoodqcError, listed
 from woodqc.inspection.photo import Pixels
@@ -103,10 +103,9 @@ def _marked(image: Image.Image) -> Layer:
     if image.has_transparency_data and (alpha := np.asarray(image.convert("RGBA"))[..., 3]).min() == 0:
         strength = alpha
     else:
-        strength = np.atleast_3d(
-            image if len(image.getbands()) == 1 and image.mode != "P" else image.convert("RGB")
-        ).max(2)
-    return strength > strength.max() / 2
+        is_grey = len(image.getbands()) == 1 and image.mode != "P"
+        strength = np.asarray(image) if is_grey else np.asarray(image.convert("RGB")).max(2)
+    return np.asarray(strength > strength.max() / 2)
 
 
 def _flattened(layers: dict[str, Layer], subject: Subject, size: Size) -> Pixels:
@@ -132,8 +131,8 @@ def _without_specks(ids: Pixels, subject: Subject) -> Pixels:
 
     def cleaned(layer: Layer) -> Layer:
         largest = subject.masks.smallest - 1
-        whole = morphology.remove_small_holes(layer, max_size=largest)
-        kept: Layer = morphology.remove_small_objects(whole, max_size=largest, connectivity=2)  # Cracks run aslant.
+        whole = remove_small_holes(layer, max_size=largest)
+        kept: Layer = remove_small_objects(whole, max_size=largest, connectivity=2)  # Cracks run aslant.
         return kept
 
     wood = cleaned(ids != subject.outside_id) if subject.background else np.ones(ids.shape, bool)

@@ -11,6 +11,8 @@ Split = Literal["train", "val", "calibration", "test"]
 
 _HELD_OUT: tuple[Split, ...] = ("test", "val", "calibration")
 _HELD_OUT_SHARE = 0.1
+# A range needs 22 photos. Even a first small data set gives that many, if they are no more than this share of it.
+_FOR_A_RANGE, _MOST_FOR_A_RANGE = 24, 0.15
 
 
 def assign_splits(groups: Iterable[str], stated: Mapping[str, Split]) -> dict[str, Split]:
@@ -31,6 +33,8 @@ def assign_splits(groups: Iterable[str], stated: Mapping[str, Split]) -> dict[st
     unfilled = [split for split in _HELD_OUT if split not in splits.values()]
     while unfilled and len(spare) > 1:
         split, wanted = unfilled.pop(0), _HELD_OUT_SHARE * sizes.total()
+        if split == "calibration" and _MOST_FOR_A_RANGE * sizes.total() >= _FOR_A_RANGE:
+            wanted = max(wanted, _FOR_A_RANGE)
         most = max(1, len(spare) - len(unfilled) - 1)  # Leave a group for each later split, and for training.
         taken: list[str] = []
         for group in spare:

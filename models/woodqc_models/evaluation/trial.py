@@ -109,9 +109,7 @@ def _cases(store: Store, loaded: LoadedLine, subject: Subject, dataset: Path | N
     if subject.task != "grade":
         return
     index_all(store)
-    rows = [
-        (row, row.sha256) for row in newest_rows(store, line.name, having=["reviewed"]) if row.review and row.sha256
-    ]
+    rows = [(row, row.sha256) for row in newest_rows(store, line.name, having="reviewed") if row.review and row.sha256]
     learned = {group_of(line, row.name, sha256) for row, sha256 in rows if sha256[:MARK_LENGTH] in seen}
     for row, sha256 in rows:
         group, grade = group_of(line, row.name, sha256), row.review and row.review.grade

@@ -31,7 +31,7 @@ def export(source: Source, data: DataSet | None, precisions: list[Precision], th
     if data is None and "fp32" not in precisions:
         raise WoodqcError("INT8 can be checked only on labelled photos. Name a data set, or leave out --precision.")
     exact = source.graph()
-    for precision in precisions if data else ["fp32"]:
+    for precision in (each for each in precisions if data or each == "fp32"):
         try:
             graph = _quantised(exact, source.subject, data) if data and precision == "int8" else exact
             content = _through_gate(graph, precision, source, data, threads)

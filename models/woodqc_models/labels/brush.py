@@ -48,4 +48,4 @@ def decode(code: list[int], size: Size) -> Layer:
         values[done : done + count] = take(value_bits) if is_repeated else [take(value_bits) for _ in range(count)]
         done += count
     alpha = values[3::4].reshape(size[::-1])
-    return alpha > alpha.max() / 2
+    return np.asarray(alpha > alpha.max() / 2)

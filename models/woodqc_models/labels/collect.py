@@ -28,7 +28,7 @@ def group_of(line: Line, name: str, sha256: str) -> str:
 def collect(store: Store, line: Line, labels: LabelSet, segmenter: Subject | None) -> Counter[str]:
     """Gives how many photos met each fate."""
     index_all(store)
-    reviewed = [row for row in newest_rows(store, line.name, having=["reviewed"]) if row.review and row.sha256]
+    reviewed = [row for row in newest_rows(store, line.name, having="reviewed") if row.review and row.sha256]
     items, fates = defaultdict(list), Counter[str]()
     for row in reviewed:
         items[group_of(line, row.name, row.sha256 or "")].append(row.sha256 or "")

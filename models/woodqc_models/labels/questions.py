@@ -90,8 +90,8 @@ def duels(data: DataSet, subject: Subject, model: Model) -> list[Question]:
         stored = drawn_ids(sample, subject)
         is_wood = sample.answer(subject) != (subject.outside_id if subject.background else IGNORED)
         if apart := (of_model(sample, stored) != stored).sum() / max(is_wood.sum(), 1):
-            sides = [("stored", lambda ids: ids), (f"model {model.reference}", partial(of_model, sample))]
-            one, other = (Option("This one", *side) for side in sides[:: secrets.choice([1, -1])])
+            sides: dict[str, Change] = {"stored": np.copy, f"model {model.reference}": partial(of_model, sample)}
+            one, other = [Option("This one", *side) for side in sides.items()][:: secrets.choice([1, -1])]
             ranked.append((apart, Question(_id(sample, model.reference), sample, (one, other))))
     return [question for _, question in sorted(ranked, key=lambda pair: -pair[0])]
 

@@ -26,7 +26,7 @@ class Dense(nn.Module):
         weights = [layer.get_parameter("weight") for layer in self.layers]
         for weight, sums in zip(weights[:0:-1], self._sums(vectors)[-2::-1], strict=True):
             by_output = (by_output @ weight) * torch.where(sums > 0, 1.0, self._leak)
-        return by_output @ weights[0].unflatten(1, (places, -1)).mean(1)
+        return by_output @ weights[0].reshape(len(weights[0]), places, -1).mean(1)
 
     def _sums(self, vectors: Tensor) -> list[Tensor]:
         sums = [self.layers[0](vectors)]

@@ -69,7 +69,7 @@ class Normalisation(Document):
         """From batch x height x width x RGB to what the network takes, channels first."""
         mean, std = self.in_bytes.to(pixels.device)
         ordered = pixels.float() if self.colours == "rgb" else pixels.float().flip(3)
-        return ((ordered - mean) / std).permute(0, 3, 1, 2)
+        return ordered.sub(mean).div(std).permute(0, 3, 1, 2)
 
     @torch.no_grad()
     def build_into(self, encoder: Encoder) -> None:

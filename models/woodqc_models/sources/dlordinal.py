@@ -94,10 +94,11 @@ def _head(weights: Weights, plan: Completed) -> nn.Module:
                 f"After the encoder the checkpoint has the layers {listed(layers)}. Check `encoder`, and list them in "
                 f'order with their activations, like head = ["fc.0", "relu", "fc.2"].'
             )
-    head, names = nn.Sequential(), {}
+    head, names = nn.Sequential(), dict[str, str]()
     for index, name in enumerate(order):
         if name in layers and layers[name].ndim == 2:
-            head.append(nn.Linear(*reversed(layers[name].shape), bias=f"{name}.bias" in weights))
+            outputs, inputs = layers[name].shape
+            head.append(nn.Linear(inputs, outputs, bias=f"{name}.bias" in weights))
         elif name in layers:
             head.append((nn.BatchNorm1d if f"{name}.running_mean" in weights else nn.LayerNorm)(len(layers[name])))
         elif name in _ACTIVATIONS:

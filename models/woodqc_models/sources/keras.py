@@ -35,7 +35,7 @@ def convert(path: Path, description: Description) -> Source:
     convolutions = [name for name, weights in layers.items() if _rank(weights) == 4]
     norms = [name for name, weights in layers.items() if "moving_mean" in weights]
     theirs = {nn.Conv2d: iter(convolutions), nn.Linear: iter(dense), nn.BatchNorm1d: iter(norms)}
-    names = {}
+    names: dict[str, str] = {}
     for ours, module in network.named_modules():
         if type(module) in theirs:
             layer = next(theirs[type(module)], f"(a layer for {ours})")

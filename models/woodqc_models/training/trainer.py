@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim import lr_scheduler, swa_utils
+from torch.optim import lr_scheduler
 
 from woodqc.errors import WoodqcError
 from woodqc_models.evaluation import metrics
@@ -66,8 +66,9 @@ class Trainer:
         self._schedule.step()
         if training.averaging:
             # Early on the average keeps less, so that the first weights soon fade.
-            blend = swa_utils.get_ema_multi_avg_fn(min(training.averaging, number / (number + 9)))
-            blend(_floats(self.candidate), _floats(self._network), None)
+            kept = min(training.averaging, number / (number + 9))
+            for average, latest in zip(_floats(self.candidate), _floats(self._network), strict=True):
+                average.lerp_(latest, 1 - kept)
         return loss.item()
 
     @torch.no_grad()

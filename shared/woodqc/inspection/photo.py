@@ -85,7 +85,7 @@ def _sampled(pixels: NDArray[Any], size: Size) -> Pixels:
         places = np.clip((np.arange(length) + 0.5) * (last + 1) / length - 0.5, 0, last)
         near, weight = places.astype(np.intp), np.float32(places % 1).reshape(-1, *[1] * (2 - axis))
         pixels = pixels.take(near, axis) * (1 - weight) + pixels.take(np.minimum(near + 1, last), axis) * weight
-    return (pixels + 0.5).astype(np.uint8)
+    return np.asarray(pixels + 0.5, np.uint8)
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:

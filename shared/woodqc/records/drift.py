@@ -1,11 +1,9 @@
 """Whether a line's latest photos have moved away from those that its models learned from."""
 
-from collections.abc import Sequence
 from datetime import datetime
-from itertools import islice
 
-from woodqc.records.index import newest_rows
-from woodqc.records.rows import Row, tally_rows
+from woodqc.records.index import ROOT, read_node, span
+from woodqc.records.rows import Tally, add_up, tally_rows
 from woodqc.storage.store import Store
 
 WINDOW = 200
@@ -15,19 +13,18 @@ _MOST_BRIGHTNESS_FACTOR = 1.25
 _MOST_PERCENTILE_SHIFT = 0.25
 
 
-def latest_rows(store: Store, line: str, until: datetime | None = None) -> list[Row]:
-    judged = (row for row in newest_rows(store, line, until, having=("accept", "review", "reject")) if row.verdict)
-    return list(islice(judged, WINDOW))
+def line_notices(store: Store, line: str, until: datetime | None = None) -> list[str]:
+    return notices(_latest(store, line, ROOT, until, WINDOW))
 
 
-def notices(rows: Sequence[Row]) -> list[str]:
+def notices(tally: Tally) -> list[str]:
     """The limits are wide, for one batch of wood differs from the next far more than chance would have it."""
-    tally, found = tally_rows(rows), []
+    found = []
     unfamiliar, brightness, percentile = (
         tally.mean(name) if tally.counts.get(f"with {name}", 0) >= _FEWEST else None
         for name in ("unfamiliar", "brightness", "percentile")
     )
-    last = f"The last {len(rows)} photos"
+    last = f"The last {tally.counts.get('photos')} photos"
     if brightness is not None and not 1 / _MOST_BRIGHTNESS_FACTOR <= brightness <= _MOST_BRIGHTNESS_FACTOR:
         change = f"{abs(brightness - 1):.0%} {'brighter' if brightness > 1 else 'darker'}"
         found.append(f"{last} are {change} than the model's own. Check the lamp, the lens and the exposure.")
@@ -41,3 +38,16 @@ def notices(rows: Sequence[Row]) -> list[str]:
             f"{last} get {side} grades than the model's own. Review a few: has the wood changed, or the camera?"
         )
     return found
+
+
+def _latest(store: Store, line: str, key: str, until: datetime | None, count: int) -> Tally:
+    """Of a node's newest photos. A child that is wanted whole gives its tally, so few documents are read."""
+    node = read_node(store, line, key)
+    tallies = [tally_rows([row for row in node.rows if not until or row.received_at < until][:count])]
+    for child_key, child in sorted(node.children.items(), reverse=True):
+        start, end = span(child_key)
+        if count > 0 and not (until and until <= start):
+            is_whole = child.tally.counts["photos"] <= count and not (until and until < end)
+            tallies.append(child.tally if is_whole else _latest(store, line, child_key, until, count))
+            count -= tallies[-1].counts.get("photos", 0)
+    return add_up(tallies)

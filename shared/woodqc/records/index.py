@@ -6,7 +6,7 @@ documents, however many results there are. A node's key is the start of a UTC ti
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -43,15 +43,13 @@ def item_rows(store: Store, line: str, item: str) -> list[Row]:
     return [row for row in load(store, _item_path(line, item), Node)[0].rows if row.item == item]
 
 
-def newest_rows(
-    store: Store, line: str, until: datetime | None = None, having: Sequence[str] = ("photos",), key: str = ROOT
-) -> Iterator[Row]:
-    """Newest first, from the parts of the tree that count any of `having`."""
+def newest_rows(store: Store, line: str, having: str = "photos", key: str = ROOT) -> Iterator[Row]:
+    """Newest first, from the parts of the tree whose tallies count any `having`."""
     node = read_node(store, line, key)
-    yield from (row for row in node.rows if not until or row.received_at < until)
+    yield from node.rows
     for child_key, child in sorted(node.children.items(), reverse=True):
-        if any(name in child.tally.counts for name in having) and not (until and until <= span(child_key)[0]):
-            yield from newest_rows(store, line, until, having, child_key)
+        if having in child.tally.counts:
+            yield from newest_rows(store, line, having, child_key)
 
 
 def span(key: str) -> tuple[datetime, datetime]:

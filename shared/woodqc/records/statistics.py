@@ -89,7 +89,7 @@ def statistics(
         step="hour" if by_hour else "day",
         total=_figures(since.astimezone(zone), total, total),
         periods=[_figures(start.astimezone(zone), tally, total) for start, tally in sums.items()],
-        drift=drift.notices(drift.latest_rows(store, line, until)) if total.counts else [],
+        drift=drift.line_notices(store, line, until) if total.counts else [],
     )
 
 

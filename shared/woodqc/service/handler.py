@@ -40,7 +40,7 @@ class Handler:
     def __init__(self, store: Store, lines: Lines, copy_photos: bool = False) -> None:
         """Where the store keeps no versions, `copy_photos` saves a photo from a later one of the same name."""
         self.store, self.lines, self._copy_photos = store, lines, copy_photos
-        self.shadows = Shadows(store)
+        self.shadows = Shadows(store, lines.clock)
         # More photos than cores at once would only take more memory.
         self._cores = threading.Semaphore(lines.threads)
         # An upload's request and its event arrive together. Taking turns spares the second the inference.

@@ -27,7 +27,7 @@ class Lines:
         demonstration: bool = False,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._store, self.threads, self._demonstration, self._clock = store, threads, demonstration, clock
+        self._store, self.threads, self._demonstration, self.clock = store, threads, demonstration, clock
         self._loaded: dict[str, LoadedLine] = {}
         self._checked: dict[str, float] = {}
         self._lock = threading.Lock()
@@ -42,7 +42,7 @@ class Lines:
     def get(self, name: str, revision: int = 0) -> LoadedLine:
         """The store is asked at once for a line that is missing, or older than `revision`."""
         with self._lock:
-            now, loaded = self._clock(), self._loaded.get(name)
+            now, loaded = self.clock(), self._loaded.get(name)
             if not loaded or (loaded.revision or 0) < revision or now - self._checked[name] >= REFRESH_SECONDS:
                 self._loaded[name] = self._newest_good(name)
                 self._checked[name] = now

@@ -18,6 +18,7 @@ from datetime import UTC, datetime, timedelta
 from pydantic import BaseModel, ValidationError
 
 from woodqc.records import drift
+from woodqc.records.index import newest_rows
 from woodqc.records.indexer import index_all
 from woodqc.records.uploads import Upload, need
 from woodqc.service.events import upload_event
@@ -82,8 +83,8 @@ class Sweep:
             ),
         )
         for line in lines:
-            rows = drift.latest_rows(store, line)
-            if (notices := drift.notices(rows)) and now - rows[0].received_at < _AT_WORK:
+            notices = drift.line_notices(store, line)
+            if notices and now - next(newest_rows(store, line)).received_at < _AT_WORK:
                 log.warning("%s", json.dumps({"event": "drift", "line": line, "message": " ".join(notices)}))
         return announced
 

@@ -55,7 +55,7 @@ def get_picks(service: TheService, line: TheLine) -> picks.Picks:
 def get_drift(service: TheService, line: TheLine) -> list[str]:
     """How the last 200 photos have moved from the model's own, in plain words. Empty if they have not."""
     service.catch_up()
-    return drift.notices(drift.latest_rows(service.store, line))
+    return drift.line_notices(service.store, line)
 
 
 @router.get("/lines/{line}/item")
