@@ -32,12 +32,12 @@ from woodqc_models.labels.labelset import sheet_bytes
 from woodqc_models.recipe import Recipe
 
 SEEDS = (0, 1, 2)
-# At half the size, and with most of the encoder frozen, so that nine trainings fit into half an hour on one core.
+# At half the size, and with most of the encoder frozen, so that nine trainings fit into twenty minutes on one core.
 SMALL = {
     "view": {"width": 306, "height": 112},
     "network.start_from": None,
     "network.frozen_to": 8,
-    "training.epochs": 6,
+    "training.epochs": 5,
 }
 
 
@@ -46,7 +46,7 @@ class Sizes:
     first: int = 300
     held_out: int = 60
     """Of `val`, and of `calibration`."""
-    served: int = 900
+    served: int = 700
     picked: int = 200
     in_shadow: int = 60
 

@@ -1,5 +1,6 @@
 """One photo through one line: decode, grade, segment, decide. Every interface comes through here."""
 
+import functools
 import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,7 @@ from woodqc.inspection.grade import grade_range, median_grade, percentile
 from woodqc.inspection.line import LoadedLine
 from woodqc.inspection.mask import defect_shares, full_mask
 from woodqc.inspection.model import Model
-from woodqc.inspection.photo import Photo, decode
+from woodqc.inspection.photo import Photo, Pixels, decode
 from woodqc.inspection.result import Defects, Grade, PhotoFacts, Result, result_path
 from woodqc.inspection.runtime import Outputs
 from woodqc.inspection.verdict import decide
@@ -64,9 +65,9 @@ def inspect(data: bytes, facts: PhotoFacts, loaded: LoadedLine, watch: Stopwatch
     finally:
         watch.lap("decode")
 
-    readings = {}
+    readings, pixels_for = {}, functools.cache(photo.pixels)  # Two models often share a view.
     for model in loaded.models:
-        readings[model.manifest.task] = _read(photo, model, loaded)
+        readings[model.manifest.task] = _read(pixels_for(view := loaded.view(model)), model, view.crop)
         watch.lap(model.manifest.task)
     album = _Album(result_folder(loaded.line.name, facts.name), pictures.preview(photo))
     grade = _grade(readings["grade"], album) if loaded.grader else None
@@ -125,16 +126,14 @@ class _Album:
         return self.add("saliency", pictures.saliency(self.base, reading.outputs["saliency"], reading.crop))
 
 
-def _read(photo: Photo, model: Model, loaded: LoadedLine) -> _Reading:
-    view, calibration = loaded.view(model), model.manifest.calibration
-    pixels = photo.pixels(view)
-    outputs = model.graph.run(pixels)
+def _read(pixels: Pixels, model: Model, crop: Crop) -> _Reading:
+    outputs, calibration = model.graph.run(pixels), model.manifest.calibration
     if calibration is None:
-        return _Reading(model, view.crop, outputs)
+        return _Reading(model, crop, outputs)
     unfamiliarity = round(calibration.familiarity.unfamiliarity(outputs["embedding"]), 4)
     exposure, usual = measure_exposure(pixels), calibration.conditions
     brightness = round(exposure.brightness / max(usual.median.brightness, 1 / 255), 3)
-    return _Reading(model, view.crop, outputs, unfamiliarity, brightness, usual.fault(exposure))
+    return _Reading(model, crop, outputs, unfamiliarity, brightness, usual.fault(exposure))
 
 
 def _grade(reading: _Reading, album: _Album) -> Grade:

@@ -15,6 +15,9 @@ Box = tuple[int, int, int, int]
 Resize = Literal["fast", "nearest", "bilinear", "bicubic", "opencv"]
 """`fast` is bilinear, from a photo that was reduced while it was decoded. The others start from all its pixels."""
 
+# A JPEG decodes at a half, a quarter or an eighth of its size. Just missing a step would mean four times the pixels.
+_FILL = 0.92
+
 
 class Crop(Document):
     """Edges as fractions of the upright photo, so that a crop outlives a change of resolution."""
@@ -52,10 +55,10 @@ class View(Document):
 
     @property
     def photo_size(self) -> Size:
-        """The smallest whole photo that fills this view without being enlarged."""
+        """The smallest whole photo that fills this view, all but a little."""
         if self.resize != "fast":
             return sys.maxsize, sys.maxsize
         return (
-            math.ceil(self.width / (self.crop.right - self.crop.left)),
-            math.ceil(self.height / (self.crop.bottom - self.crop.top)),
+            math.ceil(_FILL * self.width / (self.crop.right - self.crop.left)),
+            math.ceil(_FILL * self.height / (self.crop.bottom - self.crop.top)),
         )
