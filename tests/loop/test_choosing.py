@@ -96,10 +96,10 @@ def test_a_duel_is_blind_shuffled_and_worst_first(model, tmp_path, monkeypatch):
     ):
         assert not {"stored", "model"} & set(client.get("sitting").text.replace('"', " ").split())
         top_rows = [
-            np.asarray(Image.open(io.BytesIO(client.get(f"pairs/{found[0].id}/sides/{n}").content)))[:5] for n in (0, 1)
+            np.asarray(Image.open(io.BytesIO(client.get(f"pairs/{found[0].id}/sides/{n}").content)))[:3] for n in (0, 1)
         ]
         models_side = [option.meaning == "stored" for option in found[0].options].index(False)
-        bare = np.asarray(Image.open(folder / "2.jpg"))[:5].astype(int)
+        bare = np.asarray(Image.open(folder / "2.jpg"))[:3].astype(int)
         assert abs(top_rows[models_side] - bare).mean() < abs(top_rows[1 - models_side] - bare).mean()
         client.post(f"pairs/{found[0].id}/sides/{models_side}").raise_for_status()
         client.post(

@@ -33,7 +33,7 @@ _TITLES = {
     "bias": "Mean signed error",
     "range_coverage": "Range coverage",
     "range_width": "Range width",
-    "mean_iou": "Pooled mean IoU of defects",
+    "mean_iou": "Pooled mean IoU",
     "model_score": "ModelScore, pooled",
     "photo_model_score": "ModelScore, by photo",
     "unfamiliar": "Unfamiliar",

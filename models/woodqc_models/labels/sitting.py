@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import ImageDraw
+from PIL import Image, ImageDraw
 from pydantic import BaseModel
+from skimage.segmentation import find_boundaries
 
 from woodqc.files import write_whole
 from woodqc.inspection import pictures
@@ -65,7 +66,11 @@ class Sitting:
         picture = pictures.preview(decode(sample.photo.read_bytes(), [_ON_SCREEN]))
         if side is not None:
             ids = question.options[side].change(drawn_ids(sample, self._subject))
-            picture = pictures.overlay(picture, pictures.indexed_mask(ids, self._shown), self._shown)
+            mask = pictures.indexed_mask(ids, self._shown).resize(picture.size)
+            picture = pictures.overlay(picture, mask, self._shown)
+            if self._shown.background:  # The wood's outline is chosen too, so it must show.
+                outline = find_boundaries(np.asarray(mask) == self._shown.outside_id, mode="inner")
+                picture.paste("white", mask=Image.fromarray(outline))
         if question.focus:
             box = np.array(question.focus) * picture.width / sample.size[0] + _FRAME * np.array([-1, -1, 1, 1])
             ImageDraw.Draw(picture).rectangle(box.tolist(), outline="white", width=2)

@@ -73,7 +73,7 @@ def _recorded(settings: list[dict[str, Any]]) -> dict[str, Any]:
     """From the layers' settings, which a file of weights alone lacks."""
     recorded: dict[str, Any] = {"task": "grade"}
     for layer in settings:
-        kind, is_projection = layer["class_name"], layer.get("units") == 1
+        kind, activation = layer["class_name"], "linear" if layer.get("units") == 1 else "relu"
         if "link_function" in layer or "num_classes" in layer:
             # The paper's layer stores a slope of 100 even when it does not use it.
             slope = {"True": "learned", "False": 1}.get(str(layer.get("use_slope")), layer.get("use_slope"))
@@ -83,13 +83,8 @@ def _recorded(settings: list[dict[str, Any]]) -> dict[str, Any]:
             raise WoodqcError(
                 f"The layer '{layer.get('name')}' is a {kind}. The paper's model has only {listed(_PLAIN_LAYERS)}."
             )
-        elif (
-            layer.get("activation", "") not in ("", "linear" if is_projection else "relu")
-            or layer.get("epsilon", 1e-3) != 1e-3
-        ):
-            raise WoodqcError(
-                f"The layer '{layer.get('name')}' differs from the paper's. Export the model as ONNX instead."
-            )
+        elif layer.get("activation", activation) != activation or layer.get("epsilon", 1e-3) != 1e-3:
+            raise WoodqcError(f"The layer '{layer.get('name')}' differs from the paper's. Export the model as ONNX.")
         elif shape := layer.get("batch_shape") or layer.get("batch_input_shape"):
             recorded = {"height": shape[1], "width": shape[2]} | recorded
     return recorded

@@ -16,6 +16,7 @@ from woodqc_models.weights import Weights
 
 ARCHIVED_WEIGHTS = "model.weights.h5"
 
+_FOR_TRAINING = re.compile(r"^(optimizer|metrics)|seed_generator")
 _NORM = ("gamma", "beta", "moving_mean", "moving_variance")
 
 
@@ -23,11 +24,7 @@ def read_layers(path: Path) -> tuple[dict[str, Weights], list[dict[str, Any]]]:
     """Each layer's weights by name, in the order of the layers' names; and the layers' settings, if they were saved."""
 
     def take(name: str, item: Any) -> None:
-        if (
-            isinstance(item, h5py.Dataset)
-            and not name.startswith(("optimizer", "metrics"))
-            and "seed_generator" not in name
-        ):
+        if isinstance(item, h5py.Dataset) and not _FOR_TRAINING.search(name):
             layer, _, weight = name.rpartition("/")
             layers.setdefault(layer.removesuffix("/vars"), {})[weight.removesuffix(":0")] = torch.tensor(item[()])
 
@@ -39,9 +36,8 @@ def read_layers(path: Path) -> tuple[dict[str, Weights], list[dict[str, Any]]]:
             config = json.loads(archive.read("config.json") if archive else file.attrs.get("model_config", "{}"))
     except (OSError, KeyError, ValueError, TypeError, zipfile.BadZipFile) as error:
         raise WoodqcError(f"{path} is damaged, or is no Keras model ({error}). Save it again.") from error
-    return {name: _named(name, layers[name]) for name in sorted(layers, key=_in_counting_order)}, list(
-        _settings(config)
-    )
+    named = {name: _named(name, layers[name]) for name in sorted(layers, key=_in_counting_order)}
+    return named, list(_settings(config))
 
 
 def _in_counting_order(name: str) -> list[str]:
