@@ -1,12 +1,13 @@
 """python -m tasks demo | test | package"""
 
+import os
 import subprocess
 import sys
 
 from tasks import environment, package
 from tasks.environment import PYTHON, run
 
-_IN_PARALLEL = ["--numprocesses=2", "--dist=loadgroup"]
+_IN_PARALLEL = ["--numprocesses=2", "--dist=loadfile"]
 
 
 def demo(arguments: list[str]) -> None:
@@ -21,6 +22,7 @@ def test(arguments: list[str]) -> None:
         run(PYTHON, "-m", "ruff", "check")
         run(PYTHON, "-m", "ruff", "format", "--check")
         run(PYTHON, "-m", "mypy")
+        os.environ["OMP_NUM_THREADS"] = "1"  # Two torches that each take every core slow each other many times over.
     run(PYTHON, "-m", "pytest", *(arguments or _IN_PARALLEL))
 
 

@@ -46,6 +46,7 @@ def rewrite(folder, sheet, change):
 @pytest.fixture(scope="session", params=list(RECIPES))
 def trained(request, rendered, tmp_path_factory):
     """A checkpoint, its data set, and the folders of both."""
-    recipe, folder, run = recipe_for(request.param), rendered / request.param, tmp_path_factory.mktemp("run")
+    recipe, folder = recipe_for(request.param), rendered / request.param
+    run = tmp_path_factory.getbasetemp() / f"run-{request.param}"  # Found again whenever pytest goes back to this task.
     data = read_dataset(folder, recipe)
     return train(recipe, data, run), data, run, folder

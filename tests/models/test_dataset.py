@@ -147,3 +147,8 @@ def test_each_starter_was_made_by_its_recipe(line):
     for model in load_starter(line, 1).models:
         made_by = model.manifest.model_dump(include=set(Recipe.model_fields)) | model.manifest.provenance.recipe
         assert Recipe.model_validate(made_by) == Recipe.read(ROOT / f"models/recipes/{model.manifest.name}.toml")
+
+
+def test_a_mill_s_first_200_photos_are_enough_for_a_range():
+    splits = list(assign_splits(map(str, range(200)), {}).values())
+    assert [splits.count(split) for split in ("train", "val", "calibration", "test")] == [136, 20, 24, 20]

@@ -4,14 +4,19 @@ import subprocess
 import sys
 from pathlib import Path
 
+import onnx
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
 from tests.conftest import with_line
 from tests.harness.photos import log_jpeg, saved, stock, stock_jpeg
+from woodqc.inspection.line import Line
 from woodqc.inspection.rules import Rules
+from woodqc.service.models import publish_model
 from woodqc.service.revisions import apply_line
+from woodqc.starters import starter_model
+from woodqc_models.export.model_file import with_manifest
 from woodqc_models.renderers.stocks import GRADES, render_stock
 
 WOODQC = Path(sys.executable).with_name("woodqc")
@@ -193,3 +198,17 @@ def test_the_commands_serve_the_page_with_photos_arriving(page, folder, tmp_path
             expect(page.locator(".recent")).to_contain_text("0001_top.jpg")
         finally:
             process.kill()
+
+
+def test_a_converted_model_shows_no_range_and_no_saliency_that_it_lacks(page, site):
+    graph, manifest = (
+        onnx.load_from_string(starter_model("stocks-grader")),
+        site.handler.lines.get("stocks").grader.manifest,
+    )
+    graph.graph.output.remove(next(output for output in graph.graph.output if output.name == "saliency"))
+    bare = publish_model(site.store, with_manifest(graph, manifest.model_copy(update={"calibration": None})))
+    apply_line(site.store, Line(name="bare", grader=bare.reference))
+    site.send("a.jpg", stock_jpeg(), "bare")
+    page.goto(f"{site.address}?line=bare")
+    expect(page.get_by_text("range not measured")).to_be_visible()
+    expect(page.locator(".in-range").or_(button(page, "Saliency"))).to_have_count(0)
