@@ -161,9 +161,12 @@ def test_leaves_and_boards_share_one_recipe():
 
 def test_a_sound_bias_lowers_the_defects_scores_only_once_trained():
     plain, biased = (
-        build_network(recipe_for("segment").changed({"segmenter.sound_bias": bias}), pretrained=False) for bias in (0, 2)
+        build_network(recipe_for("segment").changed({"segmenter.sound_bias": bias}), pretrained=False)
+        for bias in (0, 2)
     )
     biased.load_state_dict(plain.state_dict())
     pixels = 255 * torch.rand(2, 32, 32, 3)
     assert torch.equal(plain(pixels), biased(pixels))
-    assert (plain.eval()(pixels) - biased.eval()(pixels))[0, :, 0, 0].tolist() == pytest.approx([0, 0, 2, 2, 2, 2], abs=1e-4)
+    assert (plain.eval()(pixels) - biased.eval()(pixels))[0, :, 0, 0].tolist() == pytest.approx(
+        [0, 0, 2, 2, 2, 2], abs=1e-4
+    )
