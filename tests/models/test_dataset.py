@@ -79,7 +79,7 @@ def test_all_faults_are_listed_with_their_rows(read, tmp_path):
         (SHEET.replace("5.png", "0.png"), "utf-8", "row 7: it is in 'test', but row 2"),
         (SHEET.replace("g1", ""), "utf-8", "row 3: it has no group"),
         (SHEET.replace("g5", "G0"), "utf-8", "row 7: it is in 'test', but row 2"),
-        ("image,grade\n", "utf-8", "no photos"),
+        ("image,grade\n", "utf-8", "no labelled photos"),
     ],
 )
 def test_an_ambiguous_sheet_names_the_cause(read, text, encoding, named):
@@ -120,7 +120,7 @@ def test_four_groups_of_any_sizes_fill_every_split_in_any_order(sizes):
 def test_unstated_splits_take_a_tenth_each_and_stated_ones_hold():
     groups = [str(number) for number in range(200)]
     drawn = list(assign_splits(groups, {}).values())
-    assert [drawn.count(split) for split in ("train", "val", "calibration", "test")] == [140, 20, 20, 20]
+    assert [drawn.count(split) for split in ("train", "val", "calibration", "test")] == [136, 20, 24, 20]  # A range needs 22.
     splits = assign_splits(groups, {"0": "test", "1": "val", "2": "val"})
     assert (splits.pop("0"), {splits.pop("1"), splits.pop("2")}) == ("test", {"val", "calibration"})
     assert set(splits.values()) == {"train"}
@@ -147,8 +147,3 @@ def test_each_starter_was_made_by_its_recipe(line):
     for model in load_starter(line, 1).models:
         made_by = model.manifest.model_dump(include=set(Recipe.model_fields)) | model.manifest.provenance.recipe
         assert Recipe.model_validate(made_by) == Recipe.read(ROOT / f"models/recipes/{model.manifest.name}.toml")
-
-
-def test_a_mill_s_first_200_photos_are_enough_for_a_range():
-    splits = list(assign_splits(map(str, range(200)), {}).values())
-    assert [splits.count(split) for split in ("train", "val", "calibration", "test")] == [136, 20, 24, 20]

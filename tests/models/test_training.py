@@ -37,7 +37,7 @@ def test_a_run_stopped_in_mid_epoch_ends_with_the_same_weights(task, rendered, t
         patch.setattr(Batches, "__getitem__", stop_at_step_12)
         with pytest.raises(KeyboardInterrupt):
             loop.train(recipe, data, tmp_path / "stopped")
-    assert load_checkpoint(tmp_path / "stopped").step == 12
+    assert load_checkpoint(tmp_path / "stopped").step == 11  # It saves before each step.
     resumed = loop.train(recipe, data, tmp_path / "stopped")
     torch.testing.assert_close(resumed.best_weights, whole.best_weights, rtol=0, atol=0)
 
