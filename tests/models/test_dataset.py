@@ -120,7 +120,7 @@ def test_four_groups_of_any_sizes_fill_every_split_in_any_order(sizes):
 def test_unstated_splits_take_a_tenth_each_and_stated_ones_hold():
     groups = [str(number) for number in range(200)]
     drawn = list(assign_splits(groups, {}).values())
-    assert [drawn.count(split) for split in ("train", "val", "calibration", "test")] == [136, 20, 24, 20]  # A range needs 22.
+    assert [drawn.count(split) for split in ("train", "val", "calibration", "test")] == [136, 20, 24, 20]
     splits = assign_splits(groups, {"0": "test", "1": "val", "2": "val"})
     assert (splits.pop("0"), {splits.pop("1"), splits.pop("2")}) == ("test", {"val", "calibration"})
     assert set(splits.values()) == {"train"}

@@ -16,6 +16,7 @@ from woodqc.inspection.inspect import inspect
 from woodqc.inspection.line import LoadedLine, load_line
 from woodqc.inspection.model import Model
 from woodqc.inspection.result import Result
+from woodqc.records.inbox import is_listed
 from woodqc.records.rows import Row, row_of
 from woodqc.service.lines import REFRESH_SECONDS, Lines
 from woodqc.service.models import fetch_model, list_models, pin
@@ -82,7 +83,7 @@ class Shadows:
         self._candidates: dict[str, tuple[float, Model | None]] = {}
 
     def offer(self, loaded: LoadedLine, data: bytes, result: Result) -> None:
-        if result.status == "ok" and self._room.acquire(blocking=False):
+        if result.status == "ok" and is_listed(result) and self._room.acquire(blocking=False):
             self._thread.submit(self._follow, loaded, data, result)
 
     def wait(self) -> None:
