@@ -1,9 +1,12 @@
 """The Azure Functions bindings. A photo's way goes on in shared/woodqc/service/handler.py."""
 
-import azure.functions as func
+from woodqc.starting import hurried_imports
 
-from woodqc.service.app import handler, sweep
-from woodqc.settings import CONNECTION, POISON_QUEUE, QUEUE
+with hurried_imports():
+    import azure.functions as func
+
+    from woodqc.service.app import handler, sweep
+    from woodqc.settings import CONNECTION, POISON_QUEUE, QUEUE
 
 app = func.FunctionApp()
 

@@ -4,6 +4,7 @@ Prints the tables of docs/speed.md, on Linux. Exits with 1 if a target is missed
 It needs the peers: pip install -r benchmarks/speed/requirements.txt
 """
 
+import compileall
 import sys
 import tempfile
 from pathlib import Path
@@ -14,6 +15,7 @@ from tests.harness.azurite import Azurite, account_at
 
 
 def main(parts):
+    compileall.compile_dir("shared", quiet=1)  # As in the app's zip, and as pip has done for the libraries.
     with tempfile.TemporaryDirectory() as folder, Azurite(folder) as azurite:
         address = azurite.new_address()
         with_lines(account_at(address).store)

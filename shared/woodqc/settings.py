@@ -3,8 +3,7 @@
 import os
 import re
 
-from pydantic import Field, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from woodqc.documents import explain
 from woodqc.errors import WoodqcError
@@ -27,14 +26,14 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(frozen=True, env_ignore_empty=True)
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True)
 
     store: str | None = Field(None, validation_alias=CONNECTION, repr=False)
     """A folder, a connection string, or the blob service's URL."""
-    blob_service_uri: str | None = Field(None, validation_alias=f"{CONNECTION}__blobServiceUri")
-    queue_service_uri: str | None = Field(None, validation_alias=f"{CONNECTION}__queueServiceUri")
-    client_id: str | None = Field(None, validation_alias=f"{CONNECTION}__clientId")
+    blob_service_uri: str | None = Field(None, validation_alias=f"{CONNECTION}__BLOBSERVICEURI")
+    queue_service_uri: str | None = Field(None, validation_alias=f"{CONNECTION}__QUEUESERVICEURI")
+    client_id: str | None = Field(None, validation_alias=f"{CONNECTION}__CLIENTID")
     password: str | None = Field(None, validation_alias="WOODQC_PASSWORD", repr=False)
     """For `woodqc serve`."""
     threads: int = Field(default_factory=lambda: min(usable_cores(), 4), ge=1, validation_alias="WOODQC_THREADS")
@@ -65,7 +64,7 @@ class Settings(BaseSettings):
 def read_settings(store: str | None = None) -> Settings:
     """A `store` that is given replaces the environment's, and with it the environment's queue."""
     try:
-        settings = Settings()
+        settings = Settings.model_validate({name.upper(): value for name, value in os.environ.items() if value})
     except ValidationError as error:
         raise WoodqcError(f"A setting needs mending:\n{explain(error)}") from error
     return settings.model_copy(update={"store": store, "queue_service_uri": None}) if store else settings

@@ -58,6 +58,24 @@ def test_in_a_large_folder_new_photos_are_found_at_once_and_rewritten_ones_later
     assert [result.photo.name for result in poll(watcher, clock)] == [PHOTO.name]
 
 
+def test_after_a_restart_a_new_photo_goes_before_the_old_ones_and_none_is_forgotten(folder, clock, monkeypatch):
+    monkeypatch.setattr(lookout, "_FEW_FILES", 0)
+    monkeypatch.setattr(lookout, "_SECONDS_A_FILE", 1)  # So some looks are listings, and some are not.
+    monkeypatch.setattr("woodqc.service.watcher._OLD_AT_ONCE", 1)
+    with_line(folder)
+    old = [f"{number}.jpg" for number in range(8)]
+    for name in old:
+        folder.write(f"uploads/stocks/{name}", stock_jpeg())
+    watcher = Watcher(new_handler(folder), clock)
+    results = list(watcher.poll())
+    folder.write(PHOTO.path, stock_jpeg())
+    while not watcher.is_idle:
+        results += poll(watcher, clock, seconds=3)
+    names = [result.photo.name for result in results]
+    assert names.index(PHOTO.name) <= 2
+    assert sorted(names) == [*old, PHOTO.name]
+
+
 def test_a_restart_does_not_judge_old_photos_by_a_newer_line(handler, store, clock):
     store.write(PHOTO.path, stock_jpeg())
     poll(Watcher(handler, clock), clock)

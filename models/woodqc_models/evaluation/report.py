@@ -105,8 +105,7 @@ def _miss(sample: Sample, predict: Predictor, subject: Subject, badness: float) 
     base, truth, prediction = pictures.preview(decode(data, [subject.view])), sample.answer(subject), predict(data)
 
     def overlay(ids: Pixels) -> Image.Image:
-        mask = pictures.indexed_mask(np.where(ids == IGNORED, np.uint8(subject.outside_id), ids), subject)
-        return pictures.overlay(base, mask, subject)
+        return pictures.overlay(base, np.where(ids == IGNORED, np.uint8(subject.outside_id), ids), subject)
 
     shown = {"Photo": base}
     if subject.task == "grade":
@@ -121,4 +120,4 @@ def _miss(sample: Sample, predict: Predictor, subject: Subject, badness: float) 
 
 def _data_url(picture: Image.Image) -> str:
     picture.thumbnail(_THUMBNAIL)
-    return "data:image/jpeg;base64," + base64.b64encode(pictures.encode(picture)[0]).decode()
+    return "data:image/jpeg;base64," + base64.b64encode(pictures.jpeg(picture)).decode()

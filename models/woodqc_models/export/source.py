@@ -56,7 +56,7 @@ class Source:
         photo = decode(data, [view])
         outputs, saliency = self.run(photo.pixels(view)), None
         if "saliency" in outputs:
-            saliency, _ = pictures.encode(pictures.saliency(pictures.preview(photo), outputs["saliency"], view.crop))
+            saliency = pictures.jpeg(pictures.saliency(pictures.preview(photo), outputs["saliency"], view.crop))
         if self.subject.task == "grade":
             probabilities = outputs["probabilities"]
             return Prediction(np.array(median_grade(probabilities), np.uint8), probabilities, saliency=saliency)

@@ -66,15 +66,15 @@ class Sitting:
         picture = pictures.preview(decode(sample.photo.read_bytes(), [_ON_SCREEN]))
         if side is not None:
             ids = question.options[side].change(drawn_ids(sample, self._subject))
-            mask = pictures.indexed_mask(ids, self._shown).resize(picture.size)
-            picture = pictures.overlay(picture, mask, self._shown)
+            picture = pictures.overlay(picture, ids, self._shown)
             if self._shown.background:  # The wood's outline is chosen too, so it must show.
-                outline = find_boundaries(np.asarray(mask) == self._shown.outside_id, mode="inner")
+                outside = Image.fromarray(ids == self._shown.outside_id).resize(picture.size)
+                outline = find_boundaries(np.asarray(outside), mode="inner")
                 picture.paste("white", mask=Image.fromarray(outline))
         if question.focus:
             box = np.array(question.focus) * picture.width / sample.size[0] + _FRAME * np.array([-1, -1, 1, 1])
             ImageDraw.Draw(picture).rectangle(box.tolist(), outline="white", width=2)
-        return pictures.encode(picture)[0]
+        return pictures.jpeg(picture)
 
     def choose(self, pair: str, side: int, by: str) -> None:
         with self._lock, write_whole(self._file) as file:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
@@ -12,9 +12,12 @@ from PIL import Image
 from woodqc.errors import InspectionError
 from woodqc.inspection import pictures
 from woodqc.inspection.conditions import measure_exposure
+from woodqc.inspection.familiarity import Floats
 from woodqc.inspection.formats import check_size, digest
 from woodqc.inspection.grade import grade_range, median_grade, percentile
+from woodqc.inspection.helpers import aside
 from woodqc.inspection.line import LoadedLine
+from woodqc.inspection.manifest import Calibration
 from woodqc.inspection.mask import defect_shares, full_mask
 from woodqc.inspection.model import Model
 from woodqc.inspection.photo import Photo, Pixels, decode
@@ -74,9 +77,10 @@ def inspect(data: bytes, facts: PhotoFacts, loaded: LoadedLine, watch: Stopwatch
     defects = _defects(readings["segment"], photo, album, explain=not grade) if loaded.segmenter else None
     watch.lap("pictures")
 
-    distances = [reading.unfamiliarity for reading in readings.values()]
+    checks = [reading.checks.result() for reading in readings.values()]
+    distances = [each.unfamiliarity for each in checks]
     unfamiliar = any((distance or 0) > 1 for distance in distances) or (None if None in distances else False)
-    doubts = [reading.fault for reading in readings.values() if reading.fault]
+    doubts = [each.fault for each in checks if each.fault]
     if unfamiliar:
         doubts.append("The photo is unfamiliar: it is unlike those that the model learned from.")
     verdict, reasons, doubt = decide(loaded, grade, defects, doubts)
@@ -89,7 +93,7 @@ def inspect(data: bytes, facts: PhotoFacts, loaded: LoadedLine, watch: Stopwatch
         grade=grade,
         defects=defects,
         unfamiliar=unfamiliar,
-        brightness=next((each.brightness for each in readings.values() if each.brightness is not None), None),
+        brightness=next((each.brightness for each in checks if each.brightness is not None), None),
         verdict=verdict,
         reasons=reasons,
         doubt=doubt,
@@ -97,13 +101,17 @@ def inspect(data: bytes, facts: PhotoFacts, loaded: LoadedLine, watch: Stopwatch
     return Inspection(result, album.files)
 
 
+class _Checks(NamedTuple):
+    unfamiliarity: float | None = None
+    brightness: float | None = None
+    fault: str | None = None
+
+
 class _Reading(NamedTuple):
     model: Model
     crop: Crop
     outputs: Outputs
-    unfamiliarity: float | None = None
-    brightness: float | None = None
-    fault: str | None = None
+    checks: Future[_Checks]
 
 
 @dataclass(frozen=True)
@@ -114,26 +122,28 @@ class _Album:
     base: Image.Image
     files: dict[str, bytes] = field(default_factory=dict)
 
-    def add(self, kind: str, picture: Image.Image) -> str:
-        data, extension = pictures.encode(picture)
+    def add(self, kind: str, data: bytes, extension: str = "jpg") -> str:
         path = f"{self.folder}/{kind}-{digest(data)[:12]}.{extension}"
         self.files[path] = data
         return path
 
     def add_saliency(self, reading: _Reading) -> str | None:
-        if "saliency" not in reading.outputs:
+        if (heat := reading.outputs.get("saliency")) is None:
             return None
-        return self.add("saliency", pictures.saliency(self.base, reading.outputs["saliency"], reading.crop))
+        return self.add("saliency", pictures.jpeg(pictures.saliency(self.base, heat, reading.crop)))
 
 
 def _read(pixels: Pixels, model: Model, crop: Crop) -> _Reading:
-    outputs, calibration = model.graph.run(pixels), model.manifest.calibration
+    outputs = model.graph.run(pixels)
+    return _Reading(model, crop, outputs, aside(_check, pixels, outputs["embedding"], model.manifest.calibration))
+
+
+def _check(pixels: Pixels, embedding: Floats, calibration: Calibration | None) -> _Checks:
     if calibration is None:
-        return _Reading(model, crop, outputs)
-    unfamiliarity = round(calibration.familiarity.unfamiliarity(outputs["embedding"]), 4)
+        return _Checks()
     exposure, usual = measure_exposure(pixels), calibration.conditions
     brightness = round(exposure.brightness / max(usual.median.brightness, 1 / 255), 3)
-    return _Reading(model, crop, outputs, unfamiliarity, brightness, usual.fault(exposure))
+    return _Checks(round(calibration.familiarity.unfamiliarity(embedding), 4), brightness, usual.fault(exposure))
 
 
 def _grade(reading: _Reading, album: _Album) -> Grade:
@@ -148,25 +158,26 @@ def _grade(reading: _Reading, album: _Album) -> Grade:
         latent=None if latent is None else round(float(latent), 5),
         saliency=album.add_saliency(reading),
         model=reading.model.reference,
-        unfamiliarity=reading.unfamiliarity,
+        unfamiliarity=reading.checks.result().unfamiliarity,
     )
 
 
 def _defects(reading: _Reading, photo: Photo, album: _Album, explain: bool) -> Defects:
     manifest, box = reading.model.manifest, reading.crop.box(photo.size)
-    mask = pictures.indexed_mask(full_mask(reading.outputs["scores"], photo.size, box, manifest), manifest)
-    with ThreadPoolExecutor(1) as helper:  # Encoding the mask takes as long as all the rest.
-        mask_path = helper.submit(album.add, "mask", mask)
-        shares, wood = defect_shares(mask, box, manifest)
-        overlay = album.add("overlay", pictures.overlay(album.base, mask, manifest))
-        saliency = album.add_saliency(reading) if explain else None
+    saliency = aside(album.add_saliency, reading) if explain else None
+    ids = full_mask(reading.outputs["scores"], photo.size, box, manifest)
+    counted = aside(
+        lambda: (album.add("mask", pictures.mask_file(ids, manifest), "png"), defect_shares(ids, box, manifest))
+    )
+    overlay = album.add("overlay", pictures.jpeg(pictures.overlay(album.base, ids, manifest)))
+    mask, (shares, wood) = counted.result()
     return Defects(
         shares=shares,
         wood=wood,
         labels=manifest.labels,
-        mask=mask_path.result(),
+        mask=mask,
         overlay=overlay,
-        saliency=saliency,
+        saliency=saliency.result() if saliency else None,
         model=reading.model.reference,
-        unfamiliarity=reading.unfamiliarity,
+        unfamiliarity=reading.checks.result().unfamiliarity,
     )

@@ -21,10 +21,10 @@ def full_mask(scores: Floats, size: Size, box: Box, subject: Subject) -> Pixels:
     return np.pad(ids, ((top, size[1] - bottom), (left, size[0] - right)), constant_values=subject.outside_id)
 
 
-def defect_shares(mask: Image.Image, box: Box, subject: Subject) -> tuple[dict[str, float], float]:
+def defect_shares(ids: Pixels, box: Box, subject: Subject) -> tuple[dict[str, float], float]:
     """Each defect's share of the wood, and the wood's share of what the model saw."""
-    seen = mask if box == (0, 0, *mask.size) else mask.crop(box)
-    counts = seen.histogram()
+    left, top, right, bottom = box
+    counts = Image.fromarray(ids[top:bottom, left:right]).histogram()
     wood = sum(counts[index] for index in subject.wood_ids)
     shares = {subject.labels[index]: counts[index] / max(wood, 1) for index in subject.defect_ids}
     return shares, wood / sum(counts)

@@ -14,7 +14,8 @@ from PIL import ExifTags, Image, ImageCms
 
 from woodqc.errors import InspectionError
 from woodqc.inspection import formats
-from woodqc.inspection.view import Size, View
+from woodqc.inspection.helpers import aside
+from woodqc.inspection.view import Box, Size, View
 
 Pixels = NDArray[np.uint8]
 
@@ -43,7 +44,7 @@ class Photo:
         """A model's input: height x width x RGB."""
         box = view.crop.box(self.image.size)
         if view.resize == "fast":
-            return np.asarray(self.image.resize(view.size, Image.Resampling.BILINEAR, box))
+            return _resized(self.image, box, view.size)
         if view.resize == "opencv":
             return _sampled(np.asarray(self.image.crop(box)), view.size)
         return np.asarray(self.image.crop(box).resize(view.size, Image.Resampling[view.resize.upper()]))
@@ -76,6 +77,23 @@ def _decode(image: Image.Image, needed: Size) -> Photo:
         image = image.reduce(factor)
     image = _srgb(image, profile)
     return Photo(size, image.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else image)
+
+
+def _resized(image: Image.Image, box: Box, size: Size) -> Pixels:
+    """The upper and the lower half at once. Pillow's filter reaches past a box's edge, so they leave no seam."""
+    (left, top, right, bottom), (width, height) = box, size
+    if (right - left, bottom - top) == size:
+        return np.asarray(image.crop(box))
+    pixels, step = np.empty((height, width, 3), np.uint8), (bottom - top) / height
+
+    def fill(start: int, end: int) -> None:
+        part = left, top + start * step, right, min(top + end * step, bottom)
+        pixels[start:end] = image.resize((width, end - start), Image.Resampling.BILINEAR, part)
+
+    lower = aside(fill, height // 2, height)
+    fill(0, height // 2)
+    lower.result()
+    return pixels
 
 
 def _sampled(pixels: NDArray[Any], size: Size) -> Pixels:

@@ -2,7 +2,6 @@
 
 import io
 import math
-import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +9,7 @@ from PIL import Image
 
 from woodqc.inspection.familiarity import Floats
 from woodqc.inspection.photo import Photo, Pixels
+from woodqc.inspection.png import indexed_png
 from woodqc.inspection.subject import Subject
 from woodqc.inspection.view import Crop
 
@@ -23,7 +23,6 @@ _DEFECT_COLOURS = [
 _TINT, _LAYER_OPACITY = 90, 130
 _HEAT = (0, 90, 255)
 _HEAT_OPACITY = 190
-_RUNS = {"compress_level": 1, "compress_type": zlib.Z_RLE}  # A mask is long runs of one id.
 
 
 def defect_colour(rank: int) -> tuple[int, int, int]:
@@ -38,35 +37,27 @@ def preview(photo: Photo) -> Image.Image:
     return photo.image.reduce(math.ceil(max(photo.image.size) / _PREVIEW_SIDE))
 
 
-def indexed_mask(ids: Pixels, subject: Subject) -> Image.Image:
-    """Background is black, sound wood grey, and each defect has its colour."""
-    palette = np.zeros((256, 3), np.uint8)  # With a short one, Pillow takes long to pack two pixels into a byte.
-    palette[subject.wood_ids[0]] = 64
-    palette[subject.defect_ids] = [defect_colour(rank) for rank in range(len(subject.defect_ids))]
-    mask = Image.fromarray(ids)
-    mask.putpalette(palette.tobytes())
-    return mask
+def mask_file(ids: Pixels, subject: Subject) -> bytes:
+    return indexed_png(ids, _palette(subject))
 
 
-def overlay(base: Image.Image, mask: Image.Image, subject: Subject) -> Image.Image:
+def overlay(base: Image.Image, ids: Pixels, subject: Subject) -> Image.Image:
     """Defects tinted lightly, so that the wood still shows, and outlined."""
-    small = mask.resize(base.size, Image.Resampling.NEAREST)
-    ids = np.asarray(small)
+    small = Image.fromarray(ids).resize(base.size, Image.Resampling.NEAREST)
+    ids, opacity = np.asarray(small), np.asarray(small.point(_marks(subject.defect_ids, _TINT)))
     edge = np.zeros(ids.shape, bool)
     edge[1:-1] = ids[:-2] != ids[2:]
     edge[:, 1:-1] |= ids[:, :-2] != ids[:, 2:]
-    opacity = np.array(Image.fromarray(ids).point(_marks(subject.defect_ids, _TINT)))
-    opacity[edge & (opacity > 0)] = 255
+    small.putpalette(_palette(subject))
     picture = base.copy()
-    picture.paste(small.convert("RGB"), mask=Image.fromarray(opacity))
+    picture.paste(small.convert("RGB"), mask=Image.fromarray(opacity | (edge & (opacity > 0)) * np.uint8(255)))
     return picture
 
 
 def mask_layer(mask: bytes, defect_ids: list[int]) -> bytes:
     """A stored mask, with all but its defects transparent, to lay over the full-size photo."""
-    file = io.BytesIO()
-    Image.open(io.BytesIO(mask)).save(file, "PNG", transparency=_marks(defect_ids, _LAYER_OPACITY), **_RUNS)
-    return file.getvalue()
+    image = Image.open(io.BytesIO(mask))
+    return indexed_png(np.asarray(image), bytes(image.getpalette() or ()), _marks(defect_ids, _LAYER_OPACITY))
 
 
 def saliency(base: Image.Image, heat: Floats, crop: Crop) -> Image.Image:
@@ -74,19 +65,26 @@ def saliency(base: Image.Image, heat: Floats, crop: Crop) -> Image.Image:
     picture = base.reduce(max(1, round(max(base.size) / _SALIENCY_SIDE)))
     left, top, right, bottom = box = crop.box(picture.size)
     opacity = Image.fromarray((heat * (_HEAT_OPACITY / max(float(heat.max()), 1e-20))).astype(np.uint8))
-    picture.paste(_HEAT, box, opacity.resize((right - left, bottom - top), Image.Resampling.BICUBIC))
+    opacity = opacity.resize((right - left, bottom - top), Image.Resampling.BICUBIC)
+    picture.paste(Image.new("RGB", opacity.size, _HEAT), box, opacity)  # Faster than pasting the colour itself.
     return picture
 
 
-def encode(picture: Image.Image) -> tuple[bytes, str]:
-    """The file's bytes and its extension."""
+def jpeg(picture: Image.Image) -> bytes:
     file = io.BytesIO()
-    if picture.mode == "P":
-        picture.save(file, "PNG", **_RUNS)
-        return file.getvalue(), "png"
     picture.save(file, "JPEG", quality=85, comment=b"")
-    return file.getvalue(), "jpg"
+    return file.getvalue()
+
+
+def _palette(subject: Subject) -> bytes:
+    """Background is black, sound wood grey, and each defect has its colour."""
+    palette = np.zeros((256, 3), np.uint8)
+    palette[subject.wood_ids[0]] = 64
+    palette[subject.defect_ids] = [defect_colour(rank) for rank in range(len(subject.defect_ids))]
+    return palette.tobytes()
 
 
 def _marks(ids: list[int], value: int) -> bytes:
-    return bytes(value * (index in ids) for index in range(256))
+    marks = np.zeros(256, np.uint8)
+    marks[ids] = value
+    return marks.tobytes()

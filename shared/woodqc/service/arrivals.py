@@ -44,6 +44,13 @@ class Arrivals(Generic[State]):
         }
         return [state for state, waiting in self._waiting.items() if waiting.due <= now]
 
+    def pass_over(self, states: Iterable[State]) -> None:
+        self._done.update(states)
+
+    def take_up(self, states: Iterable[State]) -> None:
+        """What was passed over arrives after all."""
+        self._done.difference_update(states)
+
     def age(self, state: State) -> float:
         return self._clock() - self._waiting[state].since
 

@@ -16,6 +16,7 @@ from woodqc.storage.folder import FolderStore
 from woodqc.storage.store import UPLOADS, Entry, StoreError, is_safe
 
 _STALLED_SECONDS = 10
+_OLD_AT_ONCE = 500
 
 log = logging.getLogger(__name__)
 
@@ -24,13 +25,15 @@ class Watcher:
     def __init__(self, handler: Handler, clock: Callable[[], float] = time.monotonic) -> None:
         self._handler = handler
         self._arrivals: Arrivals[Entry] = Arrivals(clock)
+        self._old: list[Entry] | None = None
+        """What was there at the start and is yet to be checked, oldest first."""
         self._crashes: Counter[Entry] = Counter()
         self._root = handler.store.root if isinstance(handler.store, FolderStore) else None
         self._lookout = Lookout([self._root / UPLOADS] if self._root else [], clock)
 
     @property
     def is_idle(self) -> bool:
-        return self._arrivals.is_idle
+        return self._arrivals.is_idle and not self._old
 
     def poll(self) -> Iterator[Result]:
         """Look once, and inspect what has not changed since it was last seen: a photo on each core."""
@@ -40,12 +43,23 @@ class Watcher:
     def _due(self) -> list[Entry]:
         store = self._handler.store
         if not self._root or self._lookout.wants_listing:
+            self._lookout.new_files()  # The listing has them all, and the lookout should not report them again.
             entries = list(store.entries(UPLOADS))
             self._lookout.listed(len(entries))
+            if self._old is None:
+                self._old = sorted(entries, key=lambda entry: entry.modified)
+                self._arrivals.pass_over(self._old)
+            self._some_old()
             return self._arrivals.due(entries)
         paths = {file.relative_to(self._root).as_posix() for file in self._lookout.new_files()}
-        paths |= {entry.path for entry in self._arrivals.waiting}
+        paths |= {entry.path for entry in (*self._some_old(), *self._arrivals.waiting)}
         return self._arrivals.due(filter(None, map(store.stat, filter(is_safe, paths))), is_all=False)
+
+    def _some_old(self) -> list[Entry]:
+        """A few at each look, newest first, so that a new photo does not wait for them all."""
+        some = [self._old.pop() for _ in self._old[-_OLD_AT_ONCE:]] if self._old else []
+        self._arrivals.take_up(some)
+        return some
 
     def _attempt(self, entry: Entry) -> Result | None:
         try:

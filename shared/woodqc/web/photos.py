@@ -121,7 +121,7 @@ def get_photo(service: TheService, result: TheResult, request: Request) -> Respo
     """The photo, in a form that a browser shows upright: a JPEG as it came, and all else converted."""
     data = _original(service, result)
     if not data.startswith(b"\xff\xd8") or len(data) > 20_000_000:
-        data, _ = pictures.encode(decode(data, [_ON_SCREEN]).image)
+        data = pictures.jpeg(decode(data, [_ON_SCREEN]).image)
     return Response(data, 200, _NEVER_CHANGES if "sha256" in request.query_params else {}, "image/jpeg")
 
 
