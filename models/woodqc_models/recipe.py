@@ -23,6 +23,8 @@ class Network(Document):
     """A run, by its path from the folder that holds this one. Its encoder is taken, and its head where that fits."""
     stride: Literal[16, 32] = 16
     """Where the encoder is cut off. Wood defects are local, and the last stage holds most of the weights."""
+    widths: tuple[PositiveInt, ...] = ()
+    """Narrow a ResNet to these channels, at strides 4, 8 and so on."""
     frozen_to: Literal[0, 4, 8, 16, 32] = 0
     """The encoder keeps its weights up to this stride."""
     channels: int = Field(64, ge=4, le=1024)
@@ -66,6 +68,8 @@ class Patches(Document):
     size: int = Field(128, ge=32)
     on_defects: float = Field(0.6, ge=0, le=1)
     """The fraction that is cut around a defect. The others lie anywhere."""
+    stretch: float = Field(1, ge=1, le=2)
+    """Each side is stretched or squeezed by up to this factor."""
 
 
 class Training(Document):
@@ -161,6 +165,8 @@ class Recipe(Subject):
             raise ValueError(f"training.patches.size can be at most {min(self.view.size)}, the view's shorter side")
         if self.network.frozen_to > self.network.stride:
             raise ValueError(f"network.frozen_to can be at most {self.network.stride}, the encoder's stride")
+        if len(self.network.widths) not in (0, stages := self.network.stride.bit_length() - 2):
+            raise ValueError(f"network.widths needs {stages} numbers, one for each stride from 4 on")
         return self
 
     @model_validator(mode="after")

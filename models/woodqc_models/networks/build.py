@@ -11,7 +11,8 @@ Network = Grader | Segmenter
 
 
 def build_network(recipe: Recipe, pretrained: bool) -> Network:
-    encoder = Encoder(recipe.network.encoder, pretrained and recipe.network.pretrained, recipe.network.stride)
+    plan = recipe.network
+    encoder = Encoder(plan.encoder, pretrained and plan.pretrained, plan.stride, plan.widths)
     return Grader(encoder, recipe) if recipe.task == "grade" else Segmenter(encoder, recipe)
 
 

@@ -1,5 +1,6 @@
 """A timm network or InternImage, cut off at a stride."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import timm
@@ -9,13 +10,14 @@ from torch import Tensor, nn
 
 from woodqc.errors import WoodqcError
 from woodqc_models.networks import internimage
+from woodqc_models.networks.narrowing import narrow
 
 
 class Encoder(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, name: str, pretrained: bool | str, stride: int) -> None:
+    def __init__(self, name: str, pretrained: bool | str, stride: int, widths: Sequence[int] = ()) -> None:
         super().__init__()
         self.strides = [each for each in (4, 8, 16, 32) if each <= stride]
         self.stages: Any
@@ -26,6 +28,9 @@ class Encoder(nn.Module):
         else:
             self.stages = _from_timm(name, pretrained, self.strides)
             self.channels, config = self.stages.feature_info.channels(), self.stages.pretrained_cfg
+        if widths:
+            narrow(self.stages, widths)
+            self.channels = list(widths)
         self.register_buffer("mean", 255 * torch.tensor(config["mean"]))
         self.register_buffer("std", 255 * torch.tensor(config["std"]))
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from PIL import Image
 from torch import Tensor
 
 from woodqc.inspection.photo import Pixels
@@ -91,14 +92,23 @@ class Batches:
             index = rng.choice(self._photos_with[defect])
             spot = rng.choice(np.flatnonzero(self._examples.truths[index] == defect))
             centre = np.array(divmod(spot, shape[1])) + rng.integers(-patches.size // 3, patches.size // 3, 2)
-        top, left = np.clip(centre - patches.size // 2, 0, shape - patches.size)
-        window = index, slice(top, top + patches.size), slice(left, left + patches.size)
-        return self._examples.pixels[window], self._examples.truths[window]
+        stretch = patches.stretch ** rng.uniform(-1, 1, 2) if patches.stretch > 1 else 1
+        sides = np.minimum(np.rint(patches.size * stretch).astype(int), shape)
+        top, left = np.clip(centre - sides // 2, 0, shape - sides)
+        window = index, slice(top, top + sides[0]), slice(left, left + sides[1])
+        return (
+            _squared(self._examples.pixels[window], patches.size, Image.Resampling.BICUBIC),
+            _squared(self._examples.truths[window], patches.size, Image.Resampling.NEAREST),
+        )
 
     def _flip(self, pixels: Pixels, truth: Pixels, rng: np.random.Generator) -> tuple[Pixels, Pixels]:
         flips = FLIPS[self._training.flips]
         axes = flips[rng.integers(len(flips))]
         return np.flip(pixels, axes), np.flip(truth, axes) if truth.ndim else truth
+
+
+def _squared(pixels: Pixels, side: int, resampling: Image.Resampling) -> Pixels:
+    return np.asarray(Image.fromarray(pixels).resize((side, side), resampling))
 
 
 def _photos_by_defect(examples: Examples, recipe: Recipe) -> dict[int, NDArray[np.intp]]:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from woodqc.errors import WoodqcError
 from woodqc.terminal import notes
@@ -14,13 +13,14 @@ from woodqc_models.data.dataset import DataSet
 from woodqc_models.data.examples import load_examples
 from woodqc_models.data.splits import require_splits
 from woodqc_models.evaluation import metrics
-from woodqc_models.networks.build import Network, build_network
+from woodqc_models.networks.build import Network
 from woodqc_models.networks.grader import Grader
 from woodqc_models.progress import track
 from woodqc_models.recipe import Recipe
 from woodqc_models.training.batches import FLIPS, Batch, Batches, ahead
 from woodqc_models.training.checkpoint import FILE_NAME, Checkpoint, load_checkpoint
 from woodqc_models.training.features import FeatureBatches, frozen_features
+from woodqc_models.training.start import first_network
 from woodqc_models.training.teacher import taught
 from woodqc_models.training.trainer import Trainer, on_best_device
 
@@ -39,7 +39,7 @@ def train(recipe: Recipe, data: DataSet, run: Path, home: Path | None = None) ->
     if checkpoint.finished:
         return checkpoint
     data = taught(data, recipe, home)
-    network = on_best_device(_first_network(checkpoint, data, home.parent))
+    network = on_best_device(first_network(checkpoint, data, home))
     batches, validation = _feed(network, recipe, data, home)
     training = recipe.training
     trainer = Trainer(network, recipe, training.epochs * batches.per_epoch)
@@ -91,43 +91,6 @@ def _open_run(recipe: Recipe, data: DataSet, run: Path) -> Checkpoint:
         changed = "another recipe" if checkpoint.recipe != recipe else "other photos or labels"
         raise WoodqcError(f"{run} holds a run with {changed}. Choose another --out, or delete that folder.")
     return checkpoint
-
-
-def _first_network(checkpoint: Checkpoint, data: DataSet, runs: Path) -> Network:
-    recipe, plan, fresh = checkpoint.recipe, checkpoint.recipe.network, checkpoint.state is None
-    torch.manual_seed(recipe.training.seed)
-    needs_weights = fresh or recipe.encoder_is_frozen  # Frozen features are found by the encoder's weights.
-    network = build_network(recipe, pretrained=needs_weights and not plan.start_from)
-    if needs_weights and plan.start_from:
-        earlier = load_checkpoint(runs / plan.start_from)
-        if leaked := data.marks("val", "calibration", "test") & set(earlier.learned_from):
-            raise WoodqcError(
-                f"The run '{plan.start_from}' trained on {len(leaked)} photos that are now held out, and would flatter "
-                "every figure. Keep their splits: state them in the sheet, or add photos with `woodqc labels`."
-            )
-        _take_over(network, recipe, earlier)
-        checkpoint.learned_from = tuple(sorted({*checkpoint.learned_from, *earlier.learned_from}))
-    if isinstance(network, Grader):
-        counts = torch.tensor([sample.truth for sample in data["train"]]).bincount(minlength=len(recipe.labels))
-        network.take_priors(counts / counts.sum())
-    if plan.frozen_to:
-        network.encoder.freeze_to(plan.frozen_to)
-    return network
-
-
-def _take_over(network: Network, recipe: Recipe, earlier: Checkpoint) -> None:
-    theirs = earlier.recipe.network
-    if (theirs.encoder, theirs.stride) != (recipe.network.encoder, recipe.network.stride):
-        raise WoodqcError(
-            f"The run '{recipe.network.start_from}' has the encoder '{theirs.encoder}' to stride {theirs.stride}. "
-            "Name the same."
-        )
-    donor = earlier.best_network()
-    shapes = [{name: weight.shape for name, weight in each.state_dict().items()} for each in (network, donor)]
-    if earlier.recipe.labels == recipe.labels and shapes[0] == shapes[1] and earlier.recipe.grader == recipe.grader:
-        network.load_state_dict(donor.state_dict())
-    else:
-        network.encoder.load_state_dict(donor.encoder.state_dict())
 
 
 def _feed(network: Network, recipe: Recipe, data: DataSet, home: Path) -> tuple[Batches | FeatureBatches, Batch]:
