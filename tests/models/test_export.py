@@ -67,7 +67,7 @@ def test_the_gate_refuses_a_loss_of_more_than_a_hundredth(trained, exact, monkey
 def test_a_spoilt_int8_file_gives_way_to_fp32_or_to_nothing(trained, woodqc, monkeypatch, tmp_path):
     *_, run, folder = trained
     quantise = model_file.int8_graph
-    monkeypatch.setattr(model_file, "int8_graph", lambda graph, photos: quantise(graph, (p // 32 for p in photos)))
+    monkeypatch.setattr(model_file, "int8_graph", lambda graph, photos: quantise(graph, [p // 32 for p in photos]))
     assert "No file passed" in woodqc("export", run, folder, "--out", "m.onnx", "--precision", "int8", status=2).err
     assert list(tmp_path.iterdir()) == []
     assert "INT8 file fails the gate" in woodqc("export", run, folder, "--out", "m.onnx").err

@@ -3,7 +3,7 @@
 import logging
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from woodqc.inspection.photo import Pixels
 from woodqc.inspection.runtime import INPUT
 from woodqc.inspection.view import View
+from woodqc_models.export.bias import correct_biases
 from woodqc_models.export.builder import Builder
 
 _OPSET = 18
@@ -69,7 +70,7 @@ def _add_embedding(graph: onnx.GraphProto) -> None:
     add.output("embedding", add("Concat", *rows, axis=1))
 
 
-def int8_graph(model: onnx.ModelProto, photos: Iterable[Pixels]) -> onnx.ModelProto:
+def int8_graph(model: onnx.ModelProto, photos: Sequence[Pixels]) -> onnx.ModelProto:
     """Static QDQ quantisation of the convolutional part. The small heads keep their precision."""
     with tempfile.TemporaryDirectory() as folder, quiet():
         source, target = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
@@ -84,7 +85,9 @@ def int8_graph(model: onnx.ModelProto, photos: Iterable[Pixels]) -> onnx.ModelPr
             per_channel=True,
             reduce_range=True,  # With full 8-bit weights, sums overflow on x86 CPUs that lack VNNI.
         )
-        return onnx.load(target)
+        quantised = onnx.load(target)
+    correct_biases(quantised, model, photos)
+    return quantised
 
 
 class _Photos:
