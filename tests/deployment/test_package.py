@@ -117,3 +117,8 @@ def test_the_dockerfile_passes_hadolint_and_copies_what_is_there():
     admitted = re.findall(r"!([\w.]+)", (ROOT / ".dockerignore").read_text())
     assert sorted(copied) == sorted(admitted)
     assert all((ROOT / name).exists() for name in copied)
+
+
+def test_importing_the_app_leaves_the_garbage_collector_running():
+    check = "import gc, function_app; assert gc.isenabled() and gc.get_freeze_count()"
+    subprocess.run([sys.executable, "-c", check], cwd=ROOT, check=True)

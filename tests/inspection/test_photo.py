@@ -6,7 +6,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from tests.harness.photos import raw_png, saved, stock
 from woodqc.errors import InspectionError
-from woodqc.inspection.photo import decode
+from woodqc.inspection.photo import Photo, decode
 from woodqc.inspection.view import Crop, View
 
 VIEW = View(width=120, height=64)
@@ -142,3 +142,11 @@ def test_a_damaged_header_gives_pixels_or_a_named_failure(kind, changes):
     except InspectionError as error:
         outcome = error.code
     assert outcome in {(64, 120, 3), "damaged", "not_a_photo", "too_large", "unsupported_format"}
+
+
+@given(st.integers(1, 300), st.integers(1, 300), st.integers(32, 99), st.floats(0, 0.4), st.floats(0.6, 1))
+def test_resizing_in_two_parts_leaves_no_seam(width, height, side, top, bottom):
+    image = Image.fromarray(np.random.default_rng(side).integers(256, size=(height, width, 3), dtype=np.uint8))
+    view = View(width=side, height=side, crop={"top": top, "bottom": bottom})
+    whole = image.resize(view.size, Image.Resampling.BILINEAR, view.crop.box(image.size))
+    np.testing.assert_allclose(Photo(image.size, image).pixels(view), np.asarray(whole, int), atol=1)

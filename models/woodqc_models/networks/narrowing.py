@@ -47,7 +47,7 @@ def inherit(narrower: nn.Module, wider: nn.Module, pixels: Tensor) -> None:
     _run(wider, pixels, [twin[layer] for layer in convolutions], inputs.__setitem__)
 
     kept: dict[nn.Module, Tensor] = {}
-    resnet = next(module for module in twin if _stages(module))
+    resnet: Any = next(module for module in twin if _stages(module))
     for stage in _stages(resnet):
         # All that is added along a stage's shortcut has to keep the same channels.
         shared = _most_telling(twin[stage[-1].conv1], inputs, stage[-1].conv1.in_channels)
@@ -60,7 +60,7 @@ def inherit(narrower: nn.Module, wider: nn.Module, pixels: Tensor) -> None:
         for name, tensor in (*layer.named_parameters(recurse=False), *layer.named_buffers(recurse=False)):
             value = getattr(old, name)
             value = value[kept[layer]] if layer in kept and value.ndim else value
-            tensor.copy_(value if value.shape == tensor.shape else 0)
+            tensor.copy_(value if value.shape == tensor.shape else torch.zeros(()))
 
     def refit(layer: Any, now: Tensor) -> None:
         old: Any = twin[layer]
@@ -113,7 +113,7 @@ def _fit(layer: Any, now: Tensor, before: Tensor, old_weight: Tensor) -> None:
     """Find the weight that makes of `now` what the old one made of `before`."""
     size = layer.weight[0].numel()
     squares, products = now.new_zeros(size, size), now.new_zeros(size, layer.out_channels)
-    for ours, theirs in zip(now.split(4), before.split(4), strict=True):
+    for ours, theirs in zip(torch.split(now, 4), torch.split(before, 4), strict=True):
         patches = functional.unfold(ours, layer.kernel_size, 1, layer.padding, layer.stride).transpose(0, 1).flatten(1)
         wanted = functional.conv2d(theirs, old_weight, None, layer.stride, layer.padding).transpose(0, 1).flatten(1)
         squares += patches @ patches.T

@@ -166,16 +166,14 @@ def _defects(reading: _Reading, photo: Photo, album: _Album, explain: bool) -> D
     manifest, box = reading.model.manifest, reading.crop.box(photo.size)
     saliency = aside(album.add_saliency, reading) if explain else None
     ids = full_mask(reading.outputs["scores"], photo.size, box, manifest)
-    counted = aside(
-        lambda: (album.add("mask", pictures.mask_file(ids, manifest), "png"), defect_shares(ids, box, manifest))
-    )
+    counted, mask = aside(defect_shares, ids, box, manifest), aside(pictures.mask_file, ids, manifest)
     overlay = album.add("overlay", pictures.jpeg(pictures.overlay(album.base, ids, manifest)))
-    mask, (shares, wood) = counted.result()
+    shares, wood = counted.result()
     return Defects(
         shares=shares,
         wood=wood,
         labels=manifest.labels,
-        mask=mask,
+        mask=album.add("mask", mask.result(), "png"),
         overlay=overlay,
         saliency=saliency.result() if saliency else None,
         model=reading.model.reference,

@@ -80,7 +80,7 @@ def _decode(image: Image.Image, needed: Size) -> Photo:
 
 
 def _resized(image: Image.Image, box: Box, size: Size) -> Pixels:
-    """The upper and the lower half at once. Pillow's filter reaches past a box's edge, so they leave no seam."""
+    """The upper and the lower part at once. Pillow's filter reaches past a box's edge, so they leave no seam."""
     (left, top, right, bottom), (width, height) = box, size
     if (right - left, bottom - top) == size:
         return np.asarray(image.crop(box))
@@ -88,10 +88,10 @@ def _resized(image: Image.Image, box: Box, size: Size) -> Pixels:
 
     def fill(start: int, end: int) -> None:
         part = left, top + start * step, right, min(top + end * step, bottom)
-        pixels[start:end] = image.resize((width, end - start), Image.Resampling.BILINEAR, part)
+        pixels[start:end] = np.asarray(image.resize((width, end - start), Image.Resampling.BILINEAR, part))
 
-    lower = aside(fill, height // 2, height)
-    fill(0, height // 2)
+    lower = aside(fill, middle := height * 3 // 5, height)  # The helper starts late, for it has to wake.
+    fill(0, middle)
     lower.result()
     return pixels
 

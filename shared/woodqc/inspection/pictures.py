@@ -34,7 +34,8 @@ def as_css(colour: Sequence[int]) -> str:
 
 
 def preview(photo: Photo) -> Image.Image:
-    return photo.image.reduce(math.ceil(max(photo.image.size) / _PREVIEW_SIDE))
+    factor = math.ceil(max(photo.image.size) / _PREVIEW_SIDE)
+    return photo.image.reduce(factor) if factor > 1 else photo.image
 
 
 def mask_file(ids: Pixels, subject: Subject) -> bytes:
@@ -65,7 +66,7 @@ def saliency(base: Image.Image, heat: Floats, crop: Crop) -> Image.Image:
     picture = base.reduce(max(1, round(max(base.size) / _SALIENCY_SIDE)))
     left, top, right, bottom = box = crop.box(picture.size)
     opacity = Image.fromarray((heat * (_HEAT_OPACITY / max(float(heat.max()), 1e-20))).astype(np.uint8))
-    opacity = opacity.resize((right - left, bottom - top), Image.Resampling.BICUBIC)
+    opacity = opacity.resize((right - left, bottom - top), Image.Resampling.BILINEAR)
     picture.paste(Image.new("RGB", opacity.size, _HEAT), box, opacity)  # Faster than pasting the colour itself.
     return picture
 
