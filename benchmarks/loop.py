@@ -36,10 +36,8 @@ SEEDS = (0, 1, 2)
 SMALL = {
     "view": {"width": 306, "height": 112},
     "network.start_from": None,
-    "network.widths": (),
     "network.frozen_to": 8,
     "training.epochs": 5,
-    "training.averaging": 0.98,
 }
 
 

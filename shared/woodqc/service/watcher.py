@@ -16,7 +16,7 @@ from woodqc.storage.folder import FolderStore
 from woodqc.storage.store import UPLOADS, Entry, StoreError, is_safe
 
 _STALLED_SECONDS = 10
-_OLD_AT_ONCE = 500
+_OLD_AT_ONCE = 100
 
 log = logging.getLogger(__name__)
 
