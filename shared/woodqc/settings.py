@@ -31,9 +31,9 @@ class Settings(BaseModel):
 
     store: str | None = Field(None, validation_alias=CONNECTION, repr=False)
     """A folder, a connection string, or the blob service's URL."""
-    blob_service_uri: str | None = Field(None, validation_alias=f"{CONNECTION}__BLOBSERVICEURI")
-    queue_service_uri: str | None = Field(None, validation_alias=f"{CONNECTION}__QUEUESERVICEURI")
-    client_id: str | None = Field(None, validation_alias=f"{CONNECTION}__CLIENTID")
+    blob_service_uri: str | None = Field(None, validation_alias=f"{CONNECTION}__blobServiceUri")
+    queue_service_uri: str | None = Field(None, validation_alias=f"{CONNECTION}__queueServiceUri")
+    client_id: str | None = Field(None, validation_alias=f"{CONNECTION}__clientId")
     password: str | None = Field(None, validation_alias="WOODQC_PASSWORD", repr=False)
     """For `woodqc serve`."""
     threads: int = Field(default_factory=lambda: min(usable_cores(), 4), ge=1, validation_alias="WOODQC_THREADS")
@@ -63,8 +63,10 @@ class Settings(BaseModel):
 
 def read_settings(store: str | None = None) -> Settings:
     """A `store` that is given replaces the environment's, and with it the environment's queue."""
+    given = {name.upper(): value for name, value in os.environ.items() if value}  # Windows keeps no case.
+    names = (str(field.validation_alias) for field in Settings.model_fields.values())
     try:
-        settings = Settings.model_validate({name.upper(): value for name, value in os.environ.items() if value})
+        settings = Settings.model_validate({name: given[name.upper()] for name in names if name.upper() in given})
     except ValidationError as error:
         raise WoodqcError(f"A setting needs mending:\n{explain(error)}") from error
     return settings.model_copy(update={"store": store, "queue_service_uri": None}) if store else settings
