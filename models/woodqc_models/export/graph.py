@@ -18,6 +18,7 @@ from woodqc.inspection.runtime import INPUT
 from woodqc.inspection.view import View
 from woodqc_models.export.bias import correct_biases
 from woodqc_models.export.builder import Builder
+from woodqc_models.export.shortcuts import with_shortcuts
 
 _OPSET = 18
 
@@ -87,7 +88,7 @@ def int8_graph(model: onnx.ModelProto, photos: Sequence[Pixels]) -> onnx.ModelPr
         )
         quantised = onnx.load(target)
     correct_biases(quantised, model, photos)
-    return quantised
+    return with_shortcuts(quantised)
 
 
 class _Photos:
