@@ -31,8 +31,9 @@ def write_whole(
                 os.fsync(file.fileno())
         with guard or nullcontext():
             draft.replace(path)
-    finally:
+    except BaseException:
         draft.unlink(missing_ok=True)
+        raise
 
 
 def find_photos(paths: Sequence[Path], but_not: Path | None = None) -> dict[str, Path]:

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -93,7 +95,7 @@ def test_a_crop_keeps_enough_resolution():
     view = View(width=120, height=64, crop=Crop(left=0.5, bottom=0.25))
     photo = decode(saved(stock().photo), [view])
     assert photo.image.height >= 0.92 * 4 * 64
-    expected = stock().photo.resize(view.size, Image.Resampling.BILINEAR, (500, 0, 1000, 125))
+    expected = stock().photo.resize(view.size, Image.Resampling.BICUBIC, (500, 0, 1000, 125))
     assert np.abs(photo.pixels(view).astype(int) - expected).mean() < 2
 
 
@@ -145,8 +147,18 @@ def test_a_damaged_header_gives_pixels_or_a_named_failure(kind, changes):
 
 
 @given(st.integers(1, 300), st.integers(1, 300), st.integers(32, 99), st.floats(0, 0.4), st.floats(0.6, 1))
-def test_resizing_in_two_parts_leaves_no_seam(width, height, side, top, bottom):
-    image = Image.fromarray(np.random.default_rng(side).integers(256, size=(height, width, 3), dtype=np.uint8))
-    view = View(width=side, height=side, crop={"top": top, "bottom": bottom})
-    whole = image.resize(view.size, Image.Resampling.BILINEAR, view.crop.box(image.size))
-    np.testing.assert_allclose(Photo(image.size, image).pixels(view), np.asarray(whole, int), atol=1)
+def test_the_fast_resize_is_pillow_s_bicubic(width, height, side, top, bottom):
+    # Mid-tones, for the two clip an overshoot at different steps.
+    image = Image.fromarray(np.random.default_rng(side).integers(64, 192, (height, width, 3), np.uint8))
+    view = View(width=side + 7, height=side, crop={"top": top, "bottom": bottom})
+    expected = np.asarray(image.crop(view.crop.box(image.size)).resize(view.size, Image.Resampling.BICUBIC), int)
+    found = Photo(image.size, image).pixels(view)
+    # At the rim, Pillow leaves out the weights that fall outside, and kornia gives them to the outermost pixel.
+    rim = math.ceil(2 * max(side / (height * (bottom - top)), view.width / width, 1)) + 1
+    np.testing.assert_allclose(found[rim:-rim, rim:-rim], expected[rim:-rim, rim:-rim], atol=1)
+    np.testing.assert_allclose(found, expected, atol=12)
+
+
+def test_a_photo_of_the_view_s_size_is_not_changed():
+    image = Image.fromarray(np.random.default_rng(0).integers(256, size=(64, 120, 3), dtype=np.uint8))
+    np.testing.assert_array_equal(Photo(image.size, image).pixels(View(width=120, height=64)), image)

@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 
 from tests.conftest import with_line
@@ -116,3 +118,17 @@ def test_a_version_must_be_named_once_there_are_two(folder):
     assert pin(folder, first.reference) == first.reference
     with pytest.raises(WoodqcError, match="several versions"):
         pin(folder, "stocks-grader")
+
+
+def test_a_new_process_loads_the_line_while_it_reads_the_first_photo(folder, monkeypatch):
+    with_line(folder)
+    folder.write(PHOTO.path, stock_jpeg())
+    meeting, read = threading.Barrier(2, timeout=30), folder.read
+
+    def read_together(path, limit=None):
+        if path == PHOTO.path or path.endswith(".onnx"):
+            meeting.wait()
+        return read(path, limit)
+
+    monkeypatch.setattr(folder, "read", read_together)
+    assert new_handler(folder).inspect(PHOTO).status == "ok"

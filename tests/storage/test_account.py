@@ -68,3 +68,18 @@ def test_a_folder_marker_is_no_blob(account):
     account.store.service.get_blob_client("uploads", "a").upload_blob(b"", metadata={"hdi_isfolder": "true"})
     assert account.store.read("uploads/a") is None
     assert [entry.path for entry in account.store.entries("uploads")] == ["uploads/a/b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("a.JPG", "image/jpeg"),
+        ("a.png", "image/png"),
+        ("a.json", "application/json"),
+        ("a", "application/octet-stream"),
+    ],
+)
+def test_a_blob_states_its_type_so_that_a_browser_shows_it(account, name, kind):
+    account.store.write(f"results/{name}", b"x")
+    blob = account.store.service.get_blob_client("results", name)
+    assert blob.get_blob_properties().content_settings.content_type == kind

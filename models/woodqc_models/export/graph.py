@@ -18,6 +18,7 @@ from woodqc.inspection.runtime import INPUT
 from woodqc.inspection.view import View
 from woodqc_models.export.bias import correct_biases
 from woodqc_models.export.builder import Builder
+from woodqc_models.export.folding import fold_normalising, skip_rounding, whole_bytes
 from woodqc_models.export.shortcuts import with_shortcuts
 
 _OPSET = 18
@@ -73,6 +74,7 @@ def _add_embedding(graph: onnx.GraphProto) -> None:
 
 def int8_graph(model: onnx.ModelProto, photos: Sequence[Pixels]) -> onnx.ModelProto:
     """Static QDQ quantisation of the convolutional part. The small heads keep their precision."""
+    model = fold_normalising(model)
     with tempfile.TemporaryDirectory() as folder, quiet():
         source, target = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
         onnx.save(model, source)
@@ -85,9 +87,11 @@ def int8_graph(model: onnx.ModelProto, photos: Sequence[Pixels]) -> onnx.ModelPr
             activation_type=quantization.QuantType.QUInt8,
             per_channel=True,
             reduce_range=True,  # With full 8-bit weights, sums overflow on x86 CPUs that lack VNNI.
+            extra_options={"TensorQuantOverrides": whole_bytes(model)},
         )
         quantised = onnx.load(target)
     correct_biases(quantised, model, photos)
+    skip_rounding(quantised)
     return with_shortcuts(quantised)
 
 

@@ -1,15 +1,14 @@
-"""Two steps of an INT8 graph that onnxruntime takes slowly, rewritten to give the very same numbers sooner."""
+"""Steps of an INT8 graph that onnxruntime takes slowly, rewritten to give the very same numbers sooner."""
 
+import copy
 import math
-from typing import Any
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx.numpy_helper import to_array
-from onnxscript import ir, optimizer
 
-from woodqc_models.export.builder import Builder
+from woodqc_models.export.builder import Builder, attributes, tidied
 
 _CHANNELS_LAST, _CHANNELS_FIRST = [0, 2, 3, 1], [0, 3, 1, 2]
 _COLOURS, _GROUP, _STRIDE = 3, 4, 2
@@ -17,30 +16,27 @@ _COLUMNS = _GROUP // _STRIDE
 
 
 def with_shortcuts(model: onnx.ModelProto) -> onnx.ModelProto:
-    steps = _Steps(model.graph)
+    model = copy.deepcopy(model)
+    steps = _Steps(model)
     for node in list(model.graph.node):
-        shortcut = {"Conv": _regrouped, "Resize": _gathered}.get(node.op_type)
-        if shortcut and steps.is_quantised(node) and (value := shortcut(node, steps)):
-            rounding = steps.reader(node)
-            rounding.CopyFrom(onnx.helper.make_node("Transpose", [value], rounding.output, perm=_CHANNELS_FIRST))
-    tidy = ir.from_proto(model)
-    tidy.graph.sort()
-    optimizer.remove_unused_nodes(tidy)
-    result: onnx.ModelProto = ir.to_proto(tidy)
-    return result
+        shortcut = {"Conv": _fused, "Resize": _gathered}.get(node.op_type)
+        if shortcut and steps.is_quantised(node) and shortcut(node, steps):
+            steps.add.replaces(steps.reader(node))
+    return tidied(model)
 
 
 class _Steps:
     """In a QDQ graph, a node reads from DequantizeLinear nodes and writes to a QuantizeLinear."""
 
-    def __init__(self, graph: onnx.GraphProto) -> None:
-        self.add, self._graph = Builder(graph), graph
+    def __init__(self, model: onnx.ModelProto) -> None:
+        graph = self._graph = model.graph
+        self.add = Builder(graph)
         self.constants = {tensor.name: to_array(tensor) for tensor in graph.initializer}
         self.integers = {node.output[0]: node.input for node in graph.node if node.op_type == "DequantizeLinear"}
         """For each real value: its integers, their scale and their zero point."""
         self.shapes = {
             value.name: [side.dim_value for side in value.type.tensor_type.shape.dim]
-            for value in onnx.shape_inference.infer_shapes(onnx.helper.make_model(graph)).graph.value_info
+            for value in onnx.shape_inference.infer_shapes(model).graph.value_info
         }
 
     def reader(self, node: onnx.NodeProto) -> onnx.NodeProto:
@@ -53,33 +49,46 @@ class _Steps:
         return is_sized and node.input[0] in self.integers and self.reader(node).op_type == "QuantizeLinear"
 
 
-def _regrouped(conv: onnx.NodeProto, steps: _Steps) -> str | None:
+def _fused(conv: onnx.NodeProto, steps: _Steps) -> str | None:
+    """onnxruntime would make this node of five, each time that it loads the file."""
+    if not all(name in steps.integers for name in conv.input):
+        return None
+    given = attributes(conv)
+    stem = {"strides": [_STRIDE, _STRIDE], "dilations": [1, 1], "group": 1, "auto_pad": b"NOTSET"}
+    is_stem = "strides" in given and all(given.get(key, value) == value for key, value in stem.items())
+    if is_stem and steps.shapes[conv.input[0]][1] == _COLOURS:
+        return _regrouped(conv, steps)
+    maps, weights, *bias = (steps.integers[name] for name in conv.input)
+    map_units = steps.reader(conv).input[1:]
+    return steps.add("QLinearConv", *maps, *weights, *map_units, *(each[0] for each in bias), **given)
+
+
+def _regrouped(conv: onnx.NodeProto, steps: _Steps) -> str:
     """The quick kernel needs a multiple of four channels, and a photo has three.
 
     Four pixels side by side have twelve, and lie so in memory already. At stride 2 they yield two columns.
     """
-    add, given = steps.add, _attributes(conv)
-    (_, colours, height, width), (_, channels, rows, columns) = (steps.shapes[end[0]] for end in (conv.input, conv.output))
-    usual = {"strides": [_STRIDE] * 2, "dilations": [1, 1], "group": 1, "auto_pad": b"NOTSET"}
-    is_stem = colours == _COLOURS and "strides" in given and all(given.get(k, v) == v for k, v in usual.items())
-    if not is_stem or not all(name in steps.integers for name in conv.input):
-        return None
-    (pixels, *pixel_units), (weight, *weight_units), *bias = (steps.integers[name] for name in conv.input)
-    top, left, bottom, _ = given.get("pads", [0] * 4)
+    add, (maps, weights, *bias) = steps.add, (steps.integers[name] for name in conv.input)
+    (pixels, *pixel_units), (weight, *weight_units), map_units = maps, weights, steps.reader(conv).input[1:]
+    (height, width), (channels, rows, columns) = steps.shapes[conv.input[0]][2:], steps.shapes[conv.output[0]][1:]
+    top, left, bottom, _ = attributes(conv).get("pads", [0] * 4)
     kernel = _regrouped_kernel(steps.constants[weight], start=-left % _GROUP)
-    groups, before, pairs = math.ceil(width / _GROUP), math.ceil(left / _GROUP), math.ceil(columns / _COLUMNS)
-    after = max(0, pairs + kernel.shape[3] - 1 - before - groups)
+    groups, before = math.ceil(width / _GROUP), math.ceil(left / _GROUP)
+    fitting = before + groups - kernel.shape[3] + 1
+    after = max(0, math.ceil(columns / _COLUMNS) - fitting)
 
     value = add("Reshape", add("Transpose", pixels, perm=_CHANNELS_LAST), np.array([height, -1]))
     if missing := -width % _GROUP:
         value = add("Pad", value, np.array([0, 0, 0, missing * _COLOURS]), pixel_units[1])
     value = add("Transpose", add("Reshape", value, np.array([1, height, groups, -1])), perm=_CHANNELS_FIRST)
-    scale, zero, *sums = (np.tile(steps.constants[name], _COLUMNS) for name in [*weight_units, *(b[0] for b in bias)])
-    inputs = value, *pixel_units, kernel, scale, zero, *steps.reader(conv).input[1:], *sums
-    value = add("QLinearConv", *inputs, strides=[_STRIDE, 1], pads=[top, before, bottom, after])
+    by_channel = *weight_units, *(each[0] for each in bias)
+    scales, zeros, *biases = (np.tile(steps.constants[name], _COLUMNS) for name in by_channel)
+    reach = {"strides": [_STRIDE, 1], "pads": [top, before, bottom, after]}
+    value = add("QLinearConv", value, *pixel_units, kernel, scales, zeros, *map_units, *biases, **reach)
     value = add("Reshape", add("Transpose", value, perm=_CHANNELS_LAST), np.array([1, rows, -1, channels]))
-    has_more = _COLUMNS * (before + groups + after - kernel.shape[3] + 1) > columns
-    return add("Slice", value, np.array([0]), np.array([columns]), np.array([2])) if has_more else value
+    if _COLUMNS * (fitting + after) > columns:
+        value = add("Slice", value, np.array([0]), np.array([columns]), np.array([2]))
+    return add("Transpose", value, perm=_CHANNELS_FIRST)
 
 
 def _regrouped_kernel(weight: NDArray[np.int8], start: int) -> NDArray[np.int8]:
@@ -95,7 +104,7 @@ def _regrouped_kernel(weight: NDArray[np.int8], start: int) -> NDArray[np.int8]:
 
 def _gathered(resize: onnx.NodeProto, steps: _Steps) -> str | None:
     """Resize finds the nearest value for each channel in turn. Gather copies whole pixels, and then whole rows."""
-    given, (value, *units) = _attributes(resize), steps.integers[resize.input[0]]
+    given, (value, *units) = attributes(resize), steps.integers[resize.input[0]]
     as_in_torch = {"mode": b"nearest", "nearest_mode": b"floor", "coordinate_transformation_mode": b"asymmetric"}
     has_sizes = len(resize.input) == 4
     if not (has_sizes and as_in_torch.items() <= given.items() and units == steps.reader(resize).input[1:]):
@@ -105,8 +114,4 @@ def _gathered(resize: onnx.NodeProto, steps: _Steps) -> str | None:
         old, new = (steps.shapes[end[0]][1 + axis] for end in (resize.input, resize.output))
         nearest = np.arange(new, dtype=np.float32) / np.float32(new / old)  # Rounded as Resize rounds it.
         value = steps.add("Gather", value, nearest.astype(np.int64), axis=axis)
-    return value
-
-
-def _attributes(node: onnx.NodeProto) -> dict[str, Any]:
-    return {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}
+    return steps.add("Transpose", value, perm=_CHANNELS_FIRST)

@@ -1,4 +1,4 @@
-"""Threads that take part of a photo's work, so that a second core is not idle before and after the network."""
+"""Threads that take part of a photo's work, so that a second core is not idle after the network."""
 
 from concurrent.futures import ThreadPoolExecutor
 

@@ -28,7 +28,7 @@ class Calibration(Document):
     """A grader's range grows until its probability mass exceeds this. None where no labelled photos set it."""
     familiarity: Familiarity
     conditions: Conditions
-    grade_counts: list[int] = Field(default_factory=list)
+    grade_counts: list[int] = Field(default=[])
     """How often a grader gave each grade to its own photos."""
 
 

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from kornia_rs import imgproc
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms
 
 from woodqc.errors import InspectionError
 from woodqc.inspection import formats
-from woodqc.inspection.helpers import aside
-from woodqc.inspection.view import Box, Size, View
+from woodqc.inspection.view import Size, View
 
 Pixels = NDArray[np.uint8]
 
@@ -43,11 +43,12 @@ class Photo:
     def pixels(self, view: View) -> Pixels:
         """A model's input: height x width x RGB."""
         box = view.crop.box(self.image.size)
-        if view.resize == "fast":
-            return _resized(self.image, box, view.size)
+        part = self.image if box == (0, 0, *self.image.size) else self.image.crop(box)
+        if view.resize == "fast":  # Pillow's bicubic, several times as fast.
+            return np.asarray(imgproc.resize(np.asarray(part), (view.height, view.width), "bicubic"))
         if view.resize == "opencv":
-            return _sampled(np.asarray(self.image.crop(box)), view.size)
-        return np.asarray(self.image.crop(box).resize(view.size, Image.Resampling[view.resize.upper()]))
+            return _sampled(np.asarray(part), view.size)
+        return np.asarray(part.resize(view.size, Image.Resampling[view.resize.upper()]))
 
 
 def decode(data: bytes, views: Sequence[View]) -> Photo:
@@ -77,23 +78,6 @@ def _decode(image: Image.Image, needed: Size) -> Photo:
         image = image.reduce(factor)
     image = _srgb(image, profile)
     return Photo(size, image.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else image)
-
-
-def _resized(image: Image.Image, box: Box, size: Size) -> Pixels:
-    """The upper and the lower part at once. Pillow's filter reaches past a box's edge, so they leave no seam."""
-    (left, top, right, bottom), (width, height) = box, size
-    if (right - left, bottom - top) == size:
-        return np.asarray(image.crop(box))
-    pixels, step = np.empty((height, width, 3), np.uint8), (bottom - top) / height
-
-    def fill(start: int, end: int) -> None:
-        part = left, top + start * step, right, min(top + end * step, bottom)
-        pixels[start:end] = np.asarray(image.resize((width, end - start), Image.Resampling.BILINEAR, part))
-
-    lower = aside(fill, middle := height * 3 // 5, height)  # The helper starts late, for it has to wake.
-    fill(0, middle)
-    lower.result()
-    return pixels
 
 
 def _sampled(pixels: NDArray[Any], size: Size) -> Pixels:

@@ -42,4 +42,4 @@ class DefectLimit(Document):
 
 class Rules(Document):
     grades: GradeRun | None = None
-    defects: dict[str, DefectLimit] = Field(default_factory=dict)
+    defects: dict[str, DefectLimit] = Field(default={})

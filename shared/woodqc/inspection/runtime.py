@@ -21,8 +21,10 @@ class Graph:
     def __init__(self, data: bytes, threads: int) -> None:
         options = onnxruntime.SessionOptions()
         # Left alone, onnxruntime counts the host's cores and not our share, and spins on them when idle.
+        # Spinning between the layers of one run is worth it: waking a thread takes as long as a small layer.
         options.intra_op_num_threads = threads
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.enable_mem_pattern = False  # It would take a second block of memory at the first photo, for no gain.
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
         self._names = [output.name for output in self._session.get_outputs()]

@@ -30,7 +30,7 @@ class Masks(Document):
     """The classes in the mask files, by id, where they are not the labels."""
     hierarchy: tuple[Label, ...] = ()
     """Which of two overlapping defects a pixel keeps: the earlier."""
-    cast: dict[Label, Label] = Field(default_factory=dict)
+    cast: dict[Label, Label] = Field(default={})
     ignore: tuple[Label, ...] = ()
     smallest: int = Field(0, ge=0)
     """Specks and holes of fewer pixels are removed."""

@@ -13,7 +13,7 @@ Size = tuple[int, int]
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels."""
 Resize = Literal["fast", "nearest", "bilinear", "bicubic", "opencv"]
-"""`fast` is bilinear, from a photo that was reduced while it was decoded. The others start from all its pixels."""
+"""`fast` is bicubic, from a photo that was reduced while it was decoded. The others start from all its pixels."""
 
 # A JPEG decodes at a half, a quarter or an eighth of its size. Just missing a step would mean four times the pixels.
 _FILL = 0.92

@@ -60,17 +60,20 @@ class Handler:
         `revision` is one that the sender knows of. If `patient`, a file that may still be growing raises
         UnfinishedError and gets no result yet.
         """
+        if not upload.is_photo:
+            return None
         with self._turn(upload):
-            return self._update(upload, lambda: self.lines.find(upload.line, revision), patient)
+            return self._update(upload, self.lines.soon(upload.line, revision), patient)
 
     def receive(self, upload: Upload, data: bytes) -> Result | None:
         """Store a photo and inspect it, without fetching it back."""
+        upload.check_new()
         with self._turn(upload):
-            return self._update(upload, lambda: self.lines.find(upload.line), unstored=data)
+            return self._update(upload, self.lines.soon(upload.line), unstored=data)
 
     def give_up(self, upload: Upload) -> Result | None:
         """Record a failure. This loads no model and decodes nothing, for either may be what failed."""
-        return self._update(upload, lambda: _GAVE_UP)
+        return self._update(upload, lambda: _GAVE_UP) if upload.is_photo else None
 
     def _turn(self, upload: Upload) -> threading.Lock:
         return self._turns[hash(upload) % len(self._turns)]
@@ -82,8 +85,6 @@ class Handler:
         patient: bool = False,
         unstored: bytes | None = None,
     ) -> Result | None:
-        if not upload.is_photo:
-            return None
         written = None
         for _ in range(_ROUNDS):
             watch = Stopwatch()

@@ -5,7 +5,9 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 from woodqc.errors import InspectionError, WoodqcError
 from woodqc.inspection.line import LoadedLine, load_line
@@ -30,7 +32,7 @@ class Lines:
         self._store, self.threads, self._demonstration, self.clock = store, threads, demonstration, clock
         self._loaded: dict[str, LoadedLine] = {}
         self._checked: dict[str, float] = {}
-        self._lock = threading.Lock()
+        self._lock, self._loader = threading.Lock(), ThreadPoolExecutor(1, "woodqc-loader")
 
     def find(self, name: str, revision: int = 0) -> LoadedLine | InspectionError:
         """The line, or why there is none."""
@@ -38,6 +40,11 @@ class Lines:
             return self.get(name, revision)
         except InspectionError as error:
             return error
+
+    def soon(self, name: str, revision: int = 0) -> Callable[[], LoadedLine | InspectionError]:
+        """`find`, to be called later. A line that is not loaded yet is loaded meanwhile."""
+        find = partial(self.find, name, revision)
+        return find if name in self._loaded else self._loader.submit(find).result
 
     def get(self, name: str, revision: int = 0) -> LoadedLine:
         """The store is asked at once for a line that is missing, or older than `revision`."""

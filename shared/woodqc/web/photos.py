@@ -64,7 +64,6 @@ def upload_photo(
 ) -> Result:
     """Store a photo as `uploads/<line>/<name>`, and inspect it. A file that is no photo gets a failed result."""
     upload = Upload(f"{line}/{name}")
-    upload.check_new()
     result, sha256 = service.handler.receive(upload, data), formats.digest(data)
     if not result or result.photo.sha256 != sha256:
         result = find_result(service.store, upload, sha256)
