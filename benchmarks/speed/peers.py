@@ -96,7 +96,7 @@ def cold_starts(address):
         started = time.monotonic()
         return float(subprocess.check_output([sys.executable, "-c", IMPORTS])) - started
 
-    rounds = [(imports(), *(events(address, line, 1)["since_start"] for line in ("stocks", "logs"))) for _ in range(7)]
+    rounds = [(imports(), *(events(address, line, 1)["since_start"] for line in ("stocks", "logs"))) for _ in range(15)]
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
