@@ -89,6 +89,7 @@ def crowd(root):
         (folder := root / f"results/stocks/{number}.jpg").mkdir(parents=True)
         result = Result(line="stocks", line_revision=1, status="failed", photo=facts)
         (folder / "result.json").write_text(result.model_dump_json())
+    os.sync()  # Or the kernel would write them out during the first measurement.
     return store
 
 
@@ -135,8 +136,8 @@ def measure(address, scratch):
             f"{daily:,}",
             math.ceil(daily * each / 86_400),
             math.ceil(daily * each / 28_800),
-            f"{30 * daily * each / 3600:,.0f} h",
-            f"{30 * daily / 3600:,.0f} h",
+            f"{math.ceil(30 * daily * each / 3600):,} h",
+            f"{math.ceil(30 * daily / 3600):,} h",
         )
         for daily in (1_000, 100_000, 10_000_000)
     ]

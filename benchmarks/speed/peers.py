@@ -100,6 +100,10 @@ def cold_starts(address):
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
+def milliseconds(taken):
+    return f"{1000 * taken:.{1 if taken < 0.1 else 0}f} ms"
+
+
 def compare(address, scratch):
     """Prints the table, and says whether every target is reached."""
     grader, segmenter = (
@@ -123,8 +127,8 @@ def compare(address, scratch):
         (
             work,
             peer,
-            f"{1000 * theirs:.0f} ms",
-            f"{1000 * ours:.0f} ms",
+            milliseconds(theirs),
+            milliseconds(ours),
             f"{theirs / ours:.2f}x faster",
             f"{goal}x",
             theirs / ours >= goal,
@@ -132,7 +136,7 @@ def compare(address, scratch):
         for work, peer, theirs, ours, goal in races
     ]
     for work, ours in {"new process to its first grade": first_grade, "to its first 5 MP mask": first_mask}.items():
-        times = f"{1000 * imports:.0f} ms", f"{1000 * ours:.0f} ms", f"{ours / imports:.2f}x as long"
+        times = milliseconds(imports), milliseconds(ours), f"{ours / imports:.2f}x as long"
         rows.append((work, "the four libraries' imports", *times, "2x", ours <= 2 * imports))
     peak = events(address, "logs", 24, at_once=4)["megabytes"]
     rows.append(("a worker's peak memory, 5 MP photos", "", "", f"{peak:.0f} MB", "", "300 MB", peak <= 300))
