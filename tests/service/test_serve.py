@@ -1,5 +1,6 @@
 import resource
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,7 +10,7 @@ from tests.service.conftest import PHOTO, new_handler, snapshot, stored
 from woodqc.inspection.rules import Rules
 from woodqc.inspection.runtime import Graph
 from woodqc.records.uploads import Upload
-from woodqc.service import lookout
+from woodqc.service import lookout, serve
 from woodqc.service.consumer import Consumer
 from woodqc.service.events import upload_event
 from woodqc.service.revisions import apply_line
@@ -125,6 +126,19 @@ def test_a_message_that_keeps_failing_goes_to_the_poison_queue(account):
         time.sleep(0.2)
     assert tries == [b"hello"] * TRIES
     assert (queue.length(), [message.content for message in poison.receive(5, 5)]) == (0, ["hello"])
+
+
+def test_the_service_rests_only_once_replayed_events_have_left_the_queue(account, monkeypatch):
+    def rest(seconds):
+        raise InterruptedError
+
+    monkeypatch.setattr(serve, "time", SimpleNamespace(monotonic=time.monotonic, sleep=rest))
+    queue = account.queue(QUEUE)
+    for _ in range(3):
+        queue.send("replayed")
+    with pytest.raises(InterruptedError):
+        next(serve.serve([Consumer(queue, lambda body: [])]))
+    assert queue.length() == 0
 
 
 def test_the_command_serves_uploads_that_nobody_announces(woodqc, store, address):

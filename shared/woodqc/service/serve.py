@@ -77,8 +77,10 @@ def serve(sources: Sequence[Source], until_idle: bool = False) -> Iterator[Resul
                 raise
             log.error("%s", error)
             time.sleep(_OUTAGE_SECONDS)
-        if not found:
-            if until_idle and all(source.is_idle for source in sources):
-                return
+        is_idle = not found and all(source.is_idle for source in sources)
+        if until_idle and is_idle:
+            return
+        # A replayed event gives no result, but more may wait behind it. A file that is still growing needs time.
+        if is_idle or (is_local and not found):
             # Rest at least as long as the listing took, so that a large idle store does not fill a core.
             time.sleep(min(max(pause, time.monotonic() - started), _OUTAGE_SECONDS))
