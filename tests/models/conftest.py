@@ -23,7 +23,7 @@ RECIPES = {
         background = "Background"
         view = { width = 100, height = 70 }
         network = { channels = 16 }
-        training = { epochs = 12, batch_size = 8, learning_rate = 2e-2, encoder_rate = 0.05, patches = { size = 48 } }
+        training = { epochs = 20, batch_size = 8, learning_rate = 1e-2, encoder_rate = 0.1, patches = { size = 48 } }
     """,
 }
 

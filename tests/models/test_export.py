@@ -84,7 +84,7 @@ def test_other_data_cannot_calibrate_a_run(trained, woodqc, tmp_path):
 
 def test_from_recipe_to_figures_by_the_commands(woodqc, rendered, tmp_path, monkeypatch):
     monkeypatch.setattr(gate, "_INT8_LOSS", 0.05)  # On eight small photos, a few pixels move the mean by 0.01.
-    (tmp_path / "recipe.toml").write_text(RECIPES["segment"].replace("epochs = 12", "epochs = 25, validate_every = 25"))
+    (tmp_path / "recipe.toml").write_text(RECIPES["segment"].replace("epochs = 20", "epochs = 25, validate_every = 25"))
     folder, run = rendered / "segment", "runs/tiny-segmenter"
     woodqc("train", "recipe.toml", folder)
     assert "int8" in woodqc("export", run, folder).out

@@ -30,7 +30,7 @@ GRADERS = {
     "obd": {"head": "obd", "loss": "mse", "pooling": "flatten", "dense": [4]},
     "probit, B": {"link": "probit", "formulation": "B", "slope": 8, **DENSE},
     "cloglog, C": {"link": "cloglog", "formulation": "C", "slope": 2, "pooling": "flatten", **DENSE},
-    "obd, mae": {"head": "obd", "loss": "mae", "pooling": "flatten"},
+    "obd, mae": {"head": "obd", "loss": "mae"},
     "linear kappa": {"loss": "linear-kappa", "pooling": "flatten"},
     "quadratic kappa": {"loss": "quadratic-kappa", "pooling": "flatten"},
 }
@@ -44,7 +44,8 @@ def data(rendered):
 @pytest.fixture(scope="module")
 def run(data, tmp_path_factory):
     home = tmp_path_factory.mktemp("methods")
-    return lambda name: loop.train(FROZEN.changed({"grader": GRADERS[name]}), data, home / name, home)
+    recipe = FROZEN.changed({"training.epochs": 40, "training.balanced": True})  # Or the seed would decide.
+    return lambda name: loop.train(recipe.changed({"grader": GRADERS[name]}), data, home / name, home)
 
 
 @pytest.mark.parametrize("name", GRADERS)
@@ -88,7 +89,7 @@ def test_the_paper_s_vgg_16_has_its_57_344_features():
 
 
 def test_upernet_learns_and_serves(rendered, tmp_path):
-    changes = {"segmenter.head": "upernet", "network.stride": 32, "network.frozen_to": 32, "training.epochs": 6}
+    changes = {"segmenter.head": "upernet", "network.stride": 32, "network.frozen_to": 32, "training.epochs": 10}
     recipe = recipe_for("segment").changed(changes | {"training.patches": None})
     data = read_dataset(rendered / "segment", recipe)
     model = load_model(export(loop.train(recipe, data, tmp_path).source(), data, ["fp32"], 1), 1)

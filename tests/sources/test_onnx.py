@@ -110,9 +110,11 @@ def test_export_never_writes_over_the_checkpoint(woodqc, tmp_path):
     assert path.read_bytes() == before
 
 
-@pytest.mark.parametrize(("opset", "precision"), [(17, "int8"), (9, "fp32")])
+@pytest.mark.parametrize(("opset", "precision"), [(17, "int8"), (9, "int8"), (17, "fp32")])
 def test_photos_that_it_never_saw_calibrate_it(serve, woodqc, rendered, tmp_path, monkeypatch, opset, precision):
     monkeypatch.setattr("woodqc_models.export.gate._INT8_LOSS", 1)  # Its figures are those of chance.
+    if precision == "fp32":
+        monkeypatch.setattr("onnxruntime.quantization.quantize_static", lambda *_, **__: 1 / 0)
     path, facts = saved(tmp_path / "m.onnx", POOLED, 10, opset), CLASSIFIER | {"labels": recipe_for("grade").labels}
     photos = shutil.copytree(rendered / "grade", tmp_path / "photos")
     assert "never trained on" in woodqc("export", path, photos, "--describe", described(path, facts), status=2).err
@@ -142,7 +144,7 @@ def test_a_checkpoint_teaches_on_photos_that_nobody_labelled(woodqc, rendered, t
     path = saved(tmp_path / "m.onnx", f"{MAPS} y = Identity(maps)", 6, result="float[N, 6, A, B] y")
     facts = MASKER | {"labels": recipe_for("segment").labels}
     teacher = f'teacher = {{ model = "m.onnx", describe = "{described(path, facts).name}" }}'
-    (tmp_path / "recipe.toml").write_text(f"{RECIPES['segment'].replace('epochs = 12', 'epochs = 6')}\n{teacher}")
+    (tmp_path / "recipe.toml").write_text(f"{RECIPES['segment'].replace('epochs = 20', 'epochs = 6')}\n{teacher}")
     shutil.copytree(rendered / "segment", "photos", ignore=shutil.ignore_patterns("*.png", "*.csv"))
     woodqc("train", "recipe.toml", "photos")
     path.unlink()
