@@ -75,6 +75,7 @@ def test_a_folder_marker_is_no_blob(account):
     [
         ("a.JPG", "image/jpeg"),
         ("a.png", "image/png"),
+        ("a.webp", "image/webp"),
         ("a.json", "application/json"),
         ("a", "application/octet-stream"),
     ],

@@ -1,7 +1,6 @@
 """A store in an Azure storage account, or in Azurite."""
 
 import mimetypes
-import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -39,7 +38,7 @@ class AzureStore:
         client = self._client(path)
         options: dict[str, Any] = {
             "overwrite": expected != ABSENT,
-            "content_settings": ContentSettings(mimetypes.types_map.get(posixpath.splitext(path)[1].lower())),
+            "content_settings": ContentSettings(mimetypes.guess_type(path, strict=False)[0]),
         }
         if expected not in (None, ABSENT):
             options |= {"etag": f'"{expected}"', "match_condition": MatchConditions.IfNotModified}
